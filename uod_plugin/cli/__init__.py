@@ -1,0 +1,1 @@
+"""The `uod` command: each subcommand parses, calls one public function and prints."""

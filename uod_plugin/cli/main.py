@@ -1,0 +1,24 @@
+"""The entry point of `uod`."""
+
+import signal
+import sys
+
+import typer
+
+from uod_plugin.errors import UodError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def uod() -> None:
+    """Underwater object detection: the jobs that `yolo` does not do."""
+
+
+def main() -> None:
+    # Unwind on a polite kill as on Ctrl-C, so that drafts are removed.
+    signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    try:
+        app()
+    except (UodError, OSError) as error:
+        sys.exit(f"error: {error}")

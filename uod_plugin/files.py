@@ -1,0 +1,48 @@
+"""Outputs that appear whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Iterator
+
+from uod_plugin.errors import UodError
+
+
+def _draft_of(path: Path) -> Path:
+    """A hidden name beside `path`, so that the final rename stays on one file system. It keeps the suffix."""
+    return path.with_name(f".{path.stem[:100]}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a draft path to write, which replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = _draft_of(path)
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """Yield a draft folder to fill, which becomes `path` if the block succeeds. `path` must be new or empty."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UodError(f"{path}: already exists and is not an empty folder; choose another")
+    path = path.resolve()
+    draft = _draft_of(path)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if path.exists():
+            path.rmdir()
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
