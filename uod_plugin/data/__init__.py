@@ -1,0 +1,1 @@
+"""Datasets: reading labels, checking them, and splitting without leaks. Imports neither torch nor Ultralytics."""

@@ -1,0 +1,43 @@
+"""Text and numbers from users' files."""
+
+from __future__ import annotations
+
+import math
+import os
+from pathlib import Path
+
+from uod_plugin.errors import UodError
+
+MIB = 2**20
+
+
+def check_size(path: Path, limit_mib: int) -> None:
+    if os.path.getsize(path) > limit_mib * MIB:
+        raise UodError(f"{path}: is larger than {limit_mib} MiB, the limit for this kind of file")
+
+
+def read_text(path: Path, limit_mib: int) -> str:
+    """The text of a UTF-8 file, with every line ending as `\\n`."""
+    try:
+        check_size(path, limit_mib)
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UodError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise UodError(f"{path}: {error.strerror}") from None
+
+
+def quoted(text: str) -> str:
+    """A user's text, made short and safe to show in a message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def number(text: str) -> float:
+    """A finite number with a decimal point or comma. Raises ValueError with the cause."""
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"{quoted(text)} is not a number")
+    return value
