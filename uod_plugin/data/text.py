@@ -39,5 +39,20 @@ def number(text: str) -> float:
     except ValueError:
         value = math.nan
     if not math.isfinite(value):
-        raise ValueError(f"{quoted(text)} is not a number")
+        raise ValueError(f"a value is not a number: {quoted(text)}")
     return value
+
+
+def stated_size(width: object, height: object) -> tuple[float, float] | None:
+    """The image size that a label file states, unless it is missing or zero."""
+    try:
+        size = number(str(width)), number(str(height))
+    except ValueError:
+        return None
+    return size if min(size) > 0 else None
+
+
+def read_lines(path: Path, limit_mib: int) -> list[tuple[int, str]]:
+    """The lines that are not blank, trimmed, with their numbers."""
+    lines = enumerate(read_text(path, limit_mib).split("\n"), start=1)
+    return [(line, text.strip()) for line, text in lines if text.strip()]

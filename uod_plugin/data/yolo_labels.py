@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Iterator
 
 import numpy as np
 
 from uod_plugin.data.boxes import Fate, Xyxy, fit, to_xywh
-from uod_plugin.data.text import number, quoted, read_text
+from uod_plugin.data.text import number, quoted, read_lines
 from uod_plugin.errors import UodError
 
 # How far outside 0 to 1 a value is still plainly a share of the image.
@@ -28,9 +27,16 @@ class LabelFinder:
         self._label_folders: dict[Path, Path | None] = {}
 
     def __call__(self, image: Path) -> Path | None:
-        if image.parent not in self._label_folders:
-            self._label_folders[image.parent] = self._label_folder(image.parent)
-        return self._child(self._label_folders[image.parent], image.stem + ".txt")
+        folder = image.parent
+        if folder not in self._label_folders:
+            self._label_folders[folder] = self._label_folder(folder)
+        return self._child(self._label_folders[folder], image.stem + ".txt")
+
+    def files_seen(self) -> list[Path]:
+        """Every text file in the label folders of the images asked about so far."""
+        folders = sorted(set(filter(None, self._label_folders.values())))
+        names = ((folder, name) for folder in folders for name in sorted(set(self._listings[folder].values())))
+        return [folder / name for folder, name in names if name.lower().endswith(".txt") and name[0] != "."]
 
     def _label_folder(self, image_folder: Path) -> Path | None:
         parts = image_folder.parts
@@ -52,11 +58,9 @@ class LabelFinder:
         return folder / found if found else None
 
 
-def label_rows(path: Path) -> Iterator[tuple[int, str]]:
+def label_rows(path: Path) -> list[tuple[int, str]]:
     """The rows of a label file that are not blank, with their line numbers."""
-    for line, row in enumerate(read_text(path, limit_mib=16).split("\n"), start=1):
-        if row.strip():
-            yield line, row.strip()
+    return read_lines(path, limit_mib=16)
 
 
 def parse_row(row: str, class_count: int) -> tuple[int, Xyxy]:
@@ -66,9 +70,9 @@ def parse_row(row: str, class_count: int) -> tuple[int, Xyxy]:
         fields = re.split(r"\s*,\s*", row)
     class_id, *values = map(number, fields or [row])
     if len(values) != 4 and (len(values) < 6 or len(values) % 2):
-        raise ValueError(f"expected a class and 4 numbers, or a class and a polygon, but found {quoted(row)}")
+        raise ValueError(f"expected a class and 4 numbers, or a class and a polygon: {quoted(row)}")
     if not class_id.is_integer() or not 0 <= class_id < class_count:
-        raise ValueError(f"unknown class {quoted(fields[0])}: the dataset has classes 0 to {class_count - 1}")
+        raise ValueError(f"unknown class: {fields[0][:20]}, but the dataset has classes 0 to {class_count - 1}")
     if min(values) < -_MARGIN or max(values) > 1 + _MARGIN:
         raise ValueError(f"coordinates must be shares of the image from 0 to 1, not pixels: {quoted(row)}")
     if len(values) > 4:
