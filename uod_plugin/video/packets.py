@@ -1,0 +1,140 @@
+"""A file's video packets on one rising clock, with the signs of damage that FFmpeg passes over in silence."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from pathlib import Path
+from typing import Iterator
+
+import av
+from av.container import InputContainer
+
+from uod_plugin.errors import UodError
+
+MAX_PIXELS = 1 << 27  # four times 8K
+PACKET_HEADER_BYTES = 128  # more than Matroska, AVI and FLV put between two packets
+FILE_HEADER_BYTES = 16384  # more than Matroska puts before the first
+SOUND_PADDING_S = 0.2  # an audio encoder's lead-in counts in a file's duration, but not in the stamps
+
+
+def open_video(path: Path) -> InputContainer:
+    try:
+        # The absolute path keeps "12:30.mp4" from being taken for a protocol; the list keeps playlists offline.
+        container = av.open(
+            str(path.absolute()), container_options={"protocol_whitelist": "file"}, metadata_errors="replace"
+        )
+    except av.FFmpegError as error:
+        cause = "the file is empty" if path.is_file() and not path.stat().st_size else error.strerror
+        raise UodError(f"{path}: cannot be read as a video: {cause}") from None
+    assert isinstance(container, InputContainer)
+    decoder = container.streams.video[0].codec_context if container.streams.video else None
+    if decoder is None:
+        container.close()
+        raise UodError(f"{path}: holds no video that can be decoded")
+    if decoder.width * decoder.height > MAX_PIXELS:
+        container.close()
+        raise UodError(f"{path}: its frames exceed the limit of {MAX_PIXELS // 10**6} megapixels")
+    return container
+
+
+class Packets:
+    """Iterating gives each video packet, and whether the file seems broken just before it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._container = open_video(path)
+        self.stream = self._container.streams.video[0]
+        self.tick = self.stream.time_base or Fraction(1, 90000)
+        self.fps = float(self.stream.guessed_rate or self.stream.average_rate or 25)
+        self.broke_off = False
+        self._format = self._container.format.name.split(",")[0]
+        self._is_avi = self._format == "avi"
+        self._origin = self.stream.start_time or 0
+        self._shift = 0  # ticks to add to the file's stamps, after a join or a hole
+        self._last_dts: int | None = None
+        self._video_end = self._origin
+        self._sound_end_s = -math.inf
+        self._avi_index: InputContainer | None = None
+
+    def close(self) -> None:
+        self._container.close()
+        if self._avi_index:
+            self._avi_index.close()
+
+    def seconds(self, stamp: int) -> float:
+        """A stamp as time from the start of the video."""
+        return (stamp - self._origin) * self.tick.numerator / self.tick.denominator
+
+    @property
+    def duration_s(self) -> float | None:
+        # For a truncated AVI, FFmpeg shrinks the duration to fit; the header's frame count still tells the truth.
+        ticks = self.stream.frames if self._is_avi else self.stream.duration
+        if ticks:
+            return float(ticks * self.tick)
+        return self._container.duration / av.time_base + self.seconds(0) if self._container.duration else None
+
+    @property
+    def short_by_s(self) -> float:
+        """How long before the stated end the packets ended."""
+        end_s = self.seconds(self._video_end)
+        if not self.stream.duration:  # the stated duration is the whole file's, and the sound may be the longer
+            end_s = max(end_s, self._sound_end_s + self.seconds(0) + SOUND_PADDING_S)
+        return (self.duration_s or 0.0) - end_s
+
+    def __iter__(self) -> Iterator[tuple[av.Packet, bool]]:
+        read_to = 0
+        skipped = False
+        for packet in self._demux():
+            if packet.pos is not None and self._format in ("matroska", "avi", "flv"):
+                skipped |= packet.pos - read_to > (PACKET_HEADER_BYTES if read_to else FILE_HEADER_BYTES)
+                if skipped and not read_to and self._origin * self.tick > 0.5:
+                    self._origin = 0  # what FFmpeg took for the start is only the first part that survives
+                read_to = max(read_to, packet.pos) + packet.size
+            if packet.stream.index == self.stream.index:
+                self._restamp(packet, skipped)
+                yield packet, skipped or packet.is_corrupt
+                skipped = False
+            elif packet.pts is not None:
+                end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
+                self._sound_end_s = max(self._sound_end_s, end_s)
+
+    def _demux(self) -> Iterator[av.Packet]:
+        try:
+            yield from (packet for packet in self._container.demux() if packet.size)
+        except av.FFmpegError:
+            self.broke_off = True
+        except IndexError:
+            pass  # PyAV, at the very end of a file in which damage looked like a new stream
+
+    def _restamp(self, packet: av.Packet, after_skip: bool) -> None:
+        if packet.dts is not None:
+            if self._is_avi:
+                packet.pts = packet.dts  # AVI stores no presentation times, and FFmpeg's guesses start at 1
+                if after_skip:
+                    self._shift = self._avi_number(packet.pos or 0, packet.dts + self._shift) - packet.dts
+            elif self._last_dts is not None and packet.dts < self._last_dts and self._format.startswith("mpeg"):
+                self._shift = self._video_end - (packet.dts if packet.pts is None else packet.pts)  # joined files
+            self._last_dts = packet.dts
+            packet.dts += self._shift
+        if packet.pts is not None:
+            packet.pts += self._shift
+            self._video_end = max(self._video_end, packet.pts + (packet.duration or round(1 / self.fps / self.tick)))
+
+    def _avi_number(self, position: int, at_least: int) -> int:
+        """The number of the frame at a byte position. FFmpeg counts on across a hole as if there were none.
+
+        Seeking goes by the file's index, which knows better, so this searches by seeking.
+        """
+        index = self._avi_index = self._avi_index or open_video(self._path)
+        stream = index.streams.video[0]
+        number, stride = at_least, 1
+        while stride:
+            try:
+                index.seek(number + stride, stream=stream, any_frame=True)
+                found = next(index.demux(stream))
+                reaches = found.dts == number + stride and found.pos is not None and found.pos <= position
+            except av.FFmpegError:
+                reaches = False
+            number, stride = (number + stride, stride * 2) if reaches else (number, stride // 2)
+        return number
