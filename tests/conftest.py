@@ -25,11 +25,16 @@ def shared():
     return SHARED
 
 
+def user_environment(changes=None):
+    """Ultralytics writes elsewhere, and sends no analytics, when it sees that pytest started it."""
+    return {**{key: value for key, value in os.environ.items() if key != "PYTEST_CURRENT_TEST"}, **(changes or {})}
+
+
 def installed_command(name):
     def run(*args, cwd=None, env=None, ok=True):
         """Run the real command. `ok` is whether it must succeed; the result's `output` joins both streams."""
         command = [str(Path(sys.executable).with_name(name)), *map(str, args)]
-        done = subprocess.run(command, cwd=cwd, env={**os.environ, **(env or {})}, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=cwd, env=user_environment(env), capture_output=True, text=True)
         done.output = done.stdout + done.stderr
         assert (done.returncode == 0) == ok, done.output[-4000:]
         return done

@@ -1,0 +1,25 @@
+# Ablation: YOLOv4-tiny with FPNAttention alone.
+nc: 6 # replaced by the dataset's count
+anchors: 3 # a level, fitted to the labels; or fix them: [[w, h, w, h, w, h], [w, h, w, h, w, h]]
+activation: nn.LeakyReLU(0.1)
+recipe: cfg/recipes/underwater.yaml # training defaults
+
+backbone:
+  # [from, repeats, module, args]
+  - [-1, 1, Conv, [32, 3, 2]] # 0
+  - [-1, 1, Conv, [64, 3, 2]] # 1
+  - [-1, 1, CSPTiny, [128]] # 2
+  - [-1, 1, nn.MaxPool2d, [2, 2]] # 3
+  - [-1, 1, CSPTiny, [256]] # 4
+  - [-1, 1, nn.MaxPool2d, [2, 2]] # 5
+  - [-1, 1, CSPTiny, [512]] # 6
+  - [-1, 1, nn.MaxPool2d, [2, 2]] # 7
+  - [-1, 1, Conv, [512, 3]] # 8 F5
+
+head:
+  - [6, 1, CSPRoute, []] # 9 F4
+  - [4, 1, CSPRoute, []] # 10 F3
+  - [[10, 9, 8], 1, FPNAttention, [256]] # 11 [P4, P5]
+  - [11, 1, Level, [0]] # 12 P4
+  - [11, 1, Level, [1]] # 13 P5
+  - [[12, 13], 1, AnchorDetect, [nc, anchors, [256, 512]]] # 14

@@ -1,0 +1,10 @@
+# The training defaults of our models. Any argument that you give overrides them.
+imgsz: 416
+optimizer: AdamW
+lr0: 0.002
+momentum: 0.9
+nbs: 16 # step after every 16 images: underwater datasets are small
+weight_decay: 0.05
+warmup_bias_lr: 0.0
+box: 5.0
+cls: 1.0

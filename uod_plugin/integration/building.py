@@ -1,0 +1,59 @@
+"""Builds, loads and scores networks that have our layers or options."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, has_our_layers, is_our_file, is_our_spec
+from uod_plugin.integration.privacy import go_private
+from uod_plugin.integration.seams import wrap
+
+
+def patch(tasks: Any) -> None:
+    wrap(tasks, "parse_model", _parse_model)
+    wrap(tasks, "torch_safe_load", _torch_safe_load)
+    wrap(getattr(tasks, "DetectionModel", None), "init_criterion", _init_criterion)
+
+
+def _parse_model(stock: Callable[..., Any], d: dict[str, Any], ch: int, verbose: bool = True) -> Any:
+    if not any(len(row) == 4 and has_our_layers({"head": [row]}) for row in d["backbone"] + d["head"]):
+        return stock(d, ch, verbose)
+    from uod_plugin.integration.parser import parse
+
+    return parse(stock, d, ch, verbose)
+
+
+def _torch_safe_load(stock: Callable[..., Any], weight: Any, *args: Any, **kwargs: Any) -> Any:
+    if not is_our_file(weight):
+        return stock(weight, *args, **kwargs)
+    go_private()
+    import torch
+
+    from uod_plugin import nn
+
+    if hasattr(torch.serialization, "add_safe_globals"):  # torch 2.4; Ultralytics has no safe loading before it
+        torch.serialization.add_safe_globals([getattr(nn, name) for name in nn.__all__])
+    checkpoint, file = stock(weight, *args, **kwargs)
+    spec = getattr(checkpoint.get("ema") or checkpoint.get("model"), "yaml", {})
+    if spec.get(FORMAT_KEY, FORMAT) > FORMAT:
+        raise UodError(f"{weight}: was written by a newer uod_plugin; upgrade it")
+    return checkpoint, file
+
+
+def _init_criterion(stock: Callable[..., Any], model: Any) -> Any:
+    if not is_our_spec(model.yaml):
+        return stock(model)
+    from uod_plugin.loss.anchor_loss import AnchorLoss
+    from uod_plugin.loss.smoothing import SmoothedBCE
+    from uod_plugin.nn import AnchorDetect
+
+    head, smoothing = model.model[-1], model.yaml.get("label_smoothing", 0.0)
+    if isinstance(head, AnchorDetect):
+        gains = dict(model.args)
+        return AnchorLoss(head, gains["box"], gains["cls"], smoothing, getattr(model, "class_weights", None))
+    criterion = stock(model)
+    if smoothing:
+        for branch in (criterion.one2many, criterion.one2one) if hasattr(criterion, "one2one") else (criterion,):
+            branch.bce = SmoothedBCE(smoothing)
+    return criterion

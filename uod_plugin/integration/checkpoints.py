@@ -1,0 +1,56 @@
+"""Checkpoints that survive a kill."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any, Callable
+
+from ultralytics.engine import trainer as engine
+from ultralytics.models.yolo.detect import DetectionTrainer
+
+from uod_plugin.files import atomic_file
+from uod_plugin.integration.seams import diverted
+
+
+class AtomicCheckpoints(DetectionTrainer):
+    """Ultralytics writes each checkpoint over the previous one. This has it write beside, and then renames."""
+
+    last: Path
+    best: Path
+    wdir: Path
+
+    def save_model(self) -> bool:
+        wdir, last, best = self.wdir, self.last, self.best
+        drafts = wdir / ".partial"
+        shutil.rmtree(drafts, ignore_errors=True)  # left by a kill
+        self.wdir, self.last, self.best = drafts, drafts / last.name, drafts / best.name
+        try:
+            saved = super().save_model()
+            for draft in sorted(drafts.iterdir()):  # last.pt last: once it is there, the epoch is not run again
+                with draft.open("rb+") as written:
+                    os.fsync(written.fileno())
+                draft.replace(wdir / draft.name)
+        finally:
+            self.wdir, self.last, self.best = wdir, last, best
+            shutil.rmtree(drafts, ignore_errors=True)
+        return saved
+
+    def final_eval(self) -> None:
+        with diverted(engine, "strip_optimizer", _strip_optimizer):
+            super().final_eval()
+
+    def resume_training(self, ckpt: dict[str, Any] | None) -> None:
+        super().resume_training(ckpt)
+        if self.resume and engine.RANK <= 0 and self.csv.exists():
+            # An epoch is logged before it is saved, so a kill can leave a row for the epoch that is run again.
+            rows = self.csv.read_text(encoding="utf-8").splitlines(keepends=True)
+            with atomic_file(self.csv) as draft:
+                draft.write_text("".join(rows[: self.start_epoch + 1]), encoding="utf-8")
+
+
+def _strip_optimizer(stock: Callable[..., Any], file: Path, **kwargs: Any) -> Any:
+    with atomic_file(file) as draft:
+        shutil.copyfile(file, draft)  # stays the result if Ultralytics declines to strip it
+        return stock(file, draft, **kwargs)

@@ -1,0 +1,71 @@
+"""The `yolo` command line: lets our options through, and ends a run of ours with one line on bad input."""
+
+from __future__ import annotations
+
+import sys
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Callable, Iterable
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration.lookup import DEMO
+from uod_plugin.integration.options import DEFAULTS, take_options
+from uod_plugin.integration.ownership import is_our_file
+from uod_plugin.integration.seams import wrap
+
+
+def patch(cfg: Any) -> None:
+    wrap(cfg, "entrypoint", _entrypoint)
+    wrap(cfg, "check_dict_alignment", _check_dict_alignment)
+
+
+def _entrypoint(stock: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+    try:
+        stock(*args, **kwargs)
+    except UodError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:  # a missing source, a full disk, a read-only folder
+        privacy = sys.modules.get("uod_plugin.integration.privacy")
+        if privacy and privacy.go_private.cache_info().currsize:
+            sys.exit(f"error: {error}")
+        raise
+
+
+def _check_dict_alignment(stock: Callable[..., None], base: Any, custom: Any, *args: Any, **kwargs: Any) -> None:
+    # Only the command line's table of names has the modes in it. A word that it could not parse comes as {word: ""}.
+    if "train" not in base or "" in custom.values():
+        return stock(base, custom, *args, **kwargs)
+    options = take_options(custom)
+    resume = custom.get("resume")
+    if "model" not in custom and is_our_file(resume):
+        custom["model"] = resume  # or a default model is downloaded, only to be thrown away
+    if is_our_file(custom.get("model")):
+        check_arguments(custom, also_valid=base)
+        if custom.get("mode", "train") == "train" and custom.get("data") is None and not resume:
+            custom["data"] = DEMO
+    stock(base, custom, *args, **kwargs)
+    custom.update(options)
+    return None
+
+
+def check_arguments(arguments: dict[str, Any], also_valid: Iterable[str] = ()) -> None:
+    """Ultralytics' own checks of names and values, as a short error."""
+    from ultralytics import cfg
+
+    cfg._handle_deprecation(arguments)
+    valid = {*cfg.DEFAULT_CFG_DICT, *DEFAULTS, *also_valid, "augmentations", "save_dir"}
+    for name in arguments.keys() - valid:
+        similar = get_close_matches(name, valid)
+        raise UodError(f"'{name}' is not an option" + (f"; did you mean {' or '.join(similar)}?" if similar else ""))
+    try:
+        cfg.check_cfg(dict(arguments))
+    except (TypeError, ValueError) as error:
+        raise UodError(str(error)) from None
+
+
+def load_arguments(file: str | Path) -> dict[str, Any]:
+    """The arguments in a recipe or any other `cfg=` file, less those that the model decides."""
+    from ultralytics.utils import YAML
+    from ultralytics.utils.checks import check_yaml
+
+    return {name: value for name, value in YAML.load(check_yaml(file)).items() if name not in ("cfg", "model", "task")}

@@ -1,0 +1,25 @@
+"""Fast training on a CPU."""
+
+from __future__ import annotations
+
+import os
+
+import torch
+
+from uod_plugin.integration import activation
+
+MAX_THREADS = 8  # Ultralytics' own ceiling
+
+
+def has_bfloat16() -> bool:
+    """Whether bfloat16 runs in hardware. Where oneDNN only emulates it, it is slower than FP32."""
+    in_hardware = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    return bool(in_hardware and torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+def use_all_cores(processes: int) -> None:
+    """Ultralytics leaves a core to its data loaders, though it starts none on a CPU. OMP_NUM_THREADS overrides."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    requested = activation.requested_threads or ""
+    threads = int(requested) if requested.isdecimal() and processes < 2 else min(cores // processes, MAX_THREADS)
+    torch.set_num_threads(max(threads, 1))

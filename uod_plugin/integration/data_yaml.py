@@ -1,0 +1,79 @@
+"""Turns `data=` into the dict that Ultralytics works with, without running code or guessing at another dataset."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Callable, Iterator
+
+from ultralytics.data import build
+from ultralytics.utils import DATASETS_DIR, ROOT, YAML
+from ultralytics.utils.checks import check_file
+
+from uod_plugin.data.dataset import read_dataset
+from uod_plugin.errors import UodError
+from uod_plugin.integration.dataset import UodDataset
+from uod_plugin.integration.lookup import CFG
+from uod_plugin.integration.seams import diverted
+
+
+def load_data(stock: Callable[..., dict[str, Any]], name: str | Path, split: str = "val") -> dict[str, Any]:
+    """Stands in for `check_det_dataset`, which is `stock`."""
+    file = _find(stock, name, split)
+    dataset = read_dataset(file)
+    document = YAML.load(file)
+    splits = dict(dataset.splits)
+    root = dataset.root
+    if not root.exists() and _is_packaged(file):  # these name a folder in Ultralytics' datasets directory
+        root = DATASETS_DIR / document["path"]
+        splits = {key: tuple(root / p.relative_to(dataset.root) for p in paths) for key, paths in splits.items()}
+
+    split = split or "val"
+    if split not in splits:
+        hint = "; `uod data split` makes one" if split == "val" else ""
+        raise UodError(f"{file}: has no '{split}' split{hint}")
+    for path in splits[split]:
+        if not path.exists():
+            hint = " The file says where to get the data." if _is_packaged(file) else ""
+            hint += " Its `download:` is never run." if document.get("download") else ""
+            raise UodError(f"{file}: the {split} images are not at {path}.{hint}")
+    return {
+        **{key: str(paths[0]) if len(paths) == 1 else [str(path) for path in paths] for key, paths in splits.items()},
+        "path": root,
+        "yaml_file": str(dataset.file),
+        "names": dict(enumerate(dataset.names)),
+        "nc": len(dataset.names),
+        "channels": document.get("channels", 3),
+    }
+
+
+@contextmanager
+def our_datasets(**extra: Any) -> Iterator[None]:
+    """Within the block Ultralytics builds a `UodDataset`, with `extra` on top of its own arguments."""
+    with diverted(build, "YOLODataset", lambda _stock, **arguments: UodDataset(**{**arguments, **extra})):
+        yield
+
+
+def _find(stock: Callable[..., dict[str, Any]], name: str | Path, split: str) -> Path:
+    """The dataset's YAML. Ultralytics still fetches its own datasets, such as coco8, and unpacks archives."""
+    if not name:
+        raise UodError("no dataset was given: pass data=YOUR.yaml")
+    path = Path(name)
+    if path.is_dir():
+        found = sorted(file for file in path.iterdir() if file.suffix.lower() in (".yaml", ".yml"))
+        if len(found) != 1:
+            raise UodError(f"{name}: holds {len(found)} YAML files; name the dataset's with data=")
+        return found[0]
+    if path.suffix.lower() in (".zip", ".tar", ".gz", ".tgz"):
+        return Path(stock(name, autodownload=False, split=split)["yaml_file"])
+    located = check_file(name if path.suffix else f"{name}.yaml", hard=False)
+    if not located:
+        raise UodError(f"{name}: no such dataset file")
+    if Path(located).parent == ROOT / "cfg" / "datasets":
+        stock(located, split=split)
+    return Path(located)
+
+
+def _is_packaged(file: Path) -> bool:
+    twins = (folder / "datasets" / file.name for folder in (CFG, ROOT / "cfg"))
+    return any(twin.is_file() and twin.read_bytes() == file.read_bytes() for twin in twins)

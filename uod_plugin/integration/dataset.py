@@ -1,0 +1,110 @@
+"""Ultralytics' dataset, made to read strictly, to write nothing over a user's files, and to restore."""
+
+from __future__ import annotations
+
+import copy
+import random
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL import Image
+from ultralytics.data.dataset import YOLODataset
+from ultralytics.data.utils import exif_size
+from ultralytics.utils import LOGGER, NUM_THREADS
+
+from uod_plugin.data.yolo_labels import LabelFinder, read_labels
+from uod_plugin.errors import UodError
+
+if TYPE_CHECKING:
+    from uod_plugin.restore import Restoration
+
+
+class UodDataset(YOLODataset):
+    """`contrast_stretch` is the share of training samples whose contrast is changed at random."""
+
+    def __init__(self, *, restoration: Restoration | None = None, contrast_stretch: float = 0, **kwargs: Any) -> None:
+        self.restoration, self.contrast_stretch = restoration, contrast_stretch
+        super().__init__(**kwargs)
+
+    @property
+    def npy_files(self) -> list[Path]:
+        return self._npy_files
+
+    @npy_files.setter
+    def npy_files(self, _beside_the_images: list[Path]) -> None:
+        # Ultralytics takes a user's `0001.npy`, say a depth map, for its cache of `0001.jpg`, and overwrites it.
+        self._npy_files = [Path(f"{image}.cache.npy") for image in self.im_files]
+
+    def get_img_files(self, img_path: str | list[str]) -> list[str]:
+        try:
+            return super().get_img_files(img_path)
+        except FileNotFoundError:
+            raise UodError(f"{img_path}: no images are there") from None
+
+    def get_labels(self) -> list[dict[str, Any]]:
+        """Read every label afresh: a cache would be written among the user's files."""
+        find = LabelFinder()
+        files = [find(Path(image)) for image in self.im_files]
+        with ThreadPoolExecutor(NUM_THREADS) as pool:
+            self.shapes = dict(zip(self.im_files, pool.map(_shape, self.im_files)))
+        class_count = 2**24 if self.single_cls else self.data["nc"]
+        rows = [read_labels(file, class_count) if file else np.zeros((0, 5), np.float32) for file in files]
+        boxes, unlabelled = sum(map(len, rows)), files.count(None)
+        if not boxes and (self.augment or unlabelled == len(files)):
+            raise UodError(f"{self.img_path}: no labels were found; those of images/a.jpg belong in labels/a.txt")
+        LOGGER.info(f"{self.prefix}{len(files)} images, {boxes} boxes; {unlabelled} images have no label file")
+        common = {"keypoints": None, "normalized": True, "bbox_format": "xywh"}
+        return [
+            dict(common, im_file=image, shape=self.shapes[image], cls=row[:, :1], bboxes=row[:, 1:], segments=[])
+            for image, row in zip(self.im_files, rows)
+        ]
+
+    def load_image(self, i: int, *args: Any, **kwargs: Any) -> tuple[np.ndarray, tuple[int, int], tuple[int, int]]:
+        if self.restoration is None or self.ims[i] is not None:
+            return super().load_image(i, *args, **kwargs)
+        # Ultralytics rounds the short side up here and to the nearest in prediction. A shallow copy, which shares
+        # the caches, asks for prediction's size, so that both restore the same pixels.
+        shape = self.shapes[self.im_files[i]]
+        sized = copy.copy(self)
+        sized.imgsz = tuple(max(round(side * (self.imgsz / max(shape))), 1) for side in shape)
+        image, original, resized = YOLODataset.load_image(sized, i, rect_mode=False)
+        image = self.restoration(image)
+        if self.ims[i] is not None:  # kept for the next mosaics
+            self.ims[i] = image
+        return image, original, resized
+
+    def build_transforms(self, hyp: Any) -> Any:
+        transforms = super().build_transforms(hyp)
+        if self.augment and self.contrast_stretch:
+            transforms.insert(-1, _RandomContrast(self.contrast_stretch))
+        return transforms
+
+
+class _RandomContrast:
+    def __init__(self, share: float) -> None:
+        self.share = share
+
+    def __call__(self, sample: dict[str, Any]) -> dict[str, Any]:
+        if random.random() < self.share:
+            mean = sample["img"].mean()
+            levels = (np.arange(256) - mean) * random.uniform(0.7, 1.6) + mean
+            sample["img"] = levels.round().clip(0, 255).astype(np.uint8)[sample["img"]]
+        return sample
+
+
+def _shape(file: str) -> tuple[int, int]:
+    """The upright height and width of an image that can be trained on."""
+    try:
+        with Image.open(file) as image:
+            if image.format == "PNG":
+                image.verify()
+        with Image.open(file) as image, open(file, "rb") as raw:
+            width, height = exif_size(image)
+            raw.seek(-2, 2)
+            if image.format == "JPEG" and raw.read() != b"\xff\xd9":
+                image.load()  # bytes after the end do no harm; a file cut short fails here
+    except Exception as error:  # Pillow's decoders raise many types
+        raise UodError(f"{file}: cannot be read as an image ({error}); repair or remove it") from None
+    return height, width

@@ -1,0 +1,101 @@
+"""Where and how precisely a run trains: fast CPU arithmetic, several CPU processes, and the FP16 check on a GPU."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from types import SimpleNamespace
+from typing import Any, Callable
+
+import torch
+from torch import distributed, nn
+from ultralytics.engine import trainer as engine
+from ultralytics.engine import validator
+from ultralytics.models.yolo.detect import DetectionTrainer
+from ultralytics.utils import DEFAULT_CFG, LOCAL_RANK, LOGGER, RANK, WORLD_SIZE
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration import cpu
+from uod_plugin.integration.ownership import has_our_layers
+from uod_plugin.integration.seams import diverted
+
+
+class DeviceTuning(DetectionTrainer):
+    """`device=cpu,cpu` trains in two processes over gloo, through the launcher that several GPUs use."""
+
+    bfloat16 = False
+
+    def __init__(self, cfg: Any = DEFAULT_CFG, overrides: Any = None, _callbacks: Any = None) -> None:
+        overrides = dict(overrides or {})
+        devices = engine.parse_device(overrides.get("device")).split(",")
+        if set(devices) == {"cpu"}:
+            overrides["device"] = "cpu"
+        super().__init__(cfg, overrides, _callbacks)
+        processes = WORLD_SIZE if RANK > -1 else len(devices)
+        if self.device.type == "cpu" and processes > 1:
+            self.world_size, self.ddp = processes, LOCAL_RANK == -1
+
+    def _setup_ddp(self) -> None:
+        if self.device.type == "cpu":
+            distributed.init_process_group("gloo", rank=RANK, world_size=self.world_size)
+        else:
+            super()._setup_ddp()
+
+    def _do_train(self) -> None:
+        with ExitStack() as stack:
+            stack.enter_context(diverted(engine, "check_amp", _fp16_is_finite))
+            stack.enter_context(diverted(engine, "autocast", self._autocast))
+            if self.device.type == "cpu" and self.world_size > 1:
+                # Ultralytics takes any process of a group to have a GPU.
+                gpu = SimpleNamespace(current_device=lambda: 0)
+                stack.enter_context(diverted(validator, "get_torch_device_backend", lambda *_: gpu))
+                stack.enter_context(diverted(validator, "AutoBackend", self._backend_on_cpu))
+            super()._do_train()
+
+    def _setup_train(self) -> None:
+        if self.device.type != "cpu" or self.world_size < 2:
+            return super()._setup_train()
+        with diverted(engine.nn.parallel, "DistributedDataParallel", _ddp_on_cpu):
+            return super()._setup_train()
+
+    def setup_model(self) -> Any:
+        checkpoint = super().setup_model()
+        if self.device.type == "cpu":
+            self._tune_cpu()
+        return checkpoint
+
+    def _tune_cpu(self) -> None:
+        asked = self.args.amp == "bf16"
+        if asked and not cpu.has_bfloat16():
+            raise UodError("amp=bf16: this CPU has no bfloat16 instructions; leave amp out")
+        # A stock network keeps stock arithmetic, so that a run with one of our options compares with one without.
+        if asked or has_our_layers(getattr(self.model, "yaml", {})):
+            cpu.use_all_cores(max(self.world_size, 1))
+            self.bfloat16 = self.args.amp not in (False, "fp32") and cpu.has_bfloat16()
+            if self.args.channels_last is not False:
+                self.model.to(memory_format=torch.channels_last)
+            precision = "bfloat16" if self.bfloat16 else "FP32"
+            LOGGER.info(f"CPU training in {precision}, threads: {torch.get_num_threads()}")
+
+    def _autocast(self, stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return torch.autocast("cpu", dtype=torch.bfloat16) if self.bfloat16 else stock(*args, **kwargs)
+
+    def _backend_on_cpu(self, stock: Callable[..., Any], **kwargs: Any) -> Any:
+        return stock(**{**kwargs, "device": self.device})
+
+
+def _ddp_on_cpu(stock: Callable[..., Any], model: nn.Module, **kwargs: Any) -> Any:
+    return stock(model, **{**kwargs, "device_ids": None})
+
+
+def _fp16_is_finite(_stock: Callable[..., bool], model: Any) -> bool:
+    """Whether mixed precision works on this GPU. Ultralytics' own check downloads a model to find out."""
+    weight = next(model.parameters())
+    if weight.device.type in ("cpu", "mps"):
+        return False
+    images = torch.rand(2, model.yaml.get("channels", 3), 256, 256, device=weight.device)
+    with torch.no_grad(), torch.autocast(weight.device.type):
+        finite = bool(model.eval()(images)[0].isfinite().all())
+    model.train()
+    if not finite:
+        LOGGER.warning("FP16 gives NaN on this GPU, so training runs in FP32.")
+    return finite

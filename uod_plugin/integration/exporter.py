@@ -1,0 +1,107 @@
+"""Export for our models and options: self-contained, free of private paths, and whole or not at all."""
+
+from __future__ import annotations
+
+import copy
+import logging
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+from ultralytics.engine import exporter as engine
+from ultralytics.engine.exporter import Exporter
+from ultralytics.utils import LOGGER
+from ultralytics.utils.checks import check_imgsz
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration import restoration
+from uod_plugin.integration.data_yaml import load_data, our_datasets
+from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY
+from uod_plugin.integration.seams import diverted
+
+CARRY_RESTORATION = ("onnx", "openvino", "torchscript", "engine")
+"""The formats that trace the whole model. Others rebuild or cut it, or have not been tried."""
+
+_ENGINE = ("engine", "tensorrt", "trt")
+
+
+class UodExporter(Exporter):
+    uod_options: ClassVar[dict[str, Any]] = {}
+    file: Path
+
+    def __call__(self, model: Any) -> str:
+        if self.args.format.lower() in _ENGINE:
+            self._require_gpu()
+        if self.args.quantize == 8 and not self.args.data:
+            self.args.data = dict(model.args).get("data")  # calibrate on what it was trained on, never on COCO
+            load_data(engine.check_det_dataset, self.args.data, self.args.split)
+        with ExitStack() as self.cleanup, diverted(engine, "check_det_dataset", load_data), our_datasets():
+            try:
+                file = super().__call__(self._self_contained(model))
+            except (ValueError, AssertionError, ImportError) as error:  # a format, option or package that is not there
+                raise UodError(f"format={self.args.format}: {error}") from error
+        return self._final(file)
+
+    def _require_gpu(self) -> None:
+        if not torch.cuda.is_available() or self.args.device == "cpu":
+            raise UodError(
+                "format=engine needs an NVIDIA GPU, and "
+                + ("device=cpu has none" if torch.cuda.is_available() else "PyTorch finds none here")
+                + ". An engine runs only on the kind of GPU that built it, so build it on the Jetson itself: "
+                "export with format=onnx opset=13, and run trtexec on that file there."
+            )
+
+    def _self_contained(self, model: Any) -> Any:
+        size = max(check_imgsz(self.args.imgsz, stride=model.stride, min_dim=2))
+        restore = restoration.fixed(restoration.requested(self.uod_options, model), size)
+        if restore and not restore.in_graph:
+            raise UodError(f"restore={restore.method} needs histograms, which a graph cannot hold: it cannot be exported")
+        if restore and self.args.format.lower() not in (*CARRY_RESTORATION, *_ENGINE):
+            raise UodError(f"format={self.args.format} cannot carry restoration; use {', '.join(CARRY_RESTORATION)}")
+        model = copy.deepcopy(model)
+        restoration.record(model, restore)
+        restoration.mark_input(model, restored=False)
+        return model
+
+    def run_callbacks(self, event: str) -> None:
+        if event == "on_export_start":
+            self._edit_metadata()
+            self._start_draft()
+        elif event == "on_export_end":
+            self._publish_draft()
+        super().run_callbacks(event)
+
+    def _edit_metadata(self) -> None:
+        self.metadata[FORMAT_KEY] = FORMAT
+        self.metadata["description"] = f"{self.pretty_name} model, exported with uod_plugin"
+        if self.metadata["args"].get("data"):
+            self.metadata["args"]["data"] = Path(self.metadata["args"]["data"]).name
+        if self.model.yaml.get("restore"):
+            self.metadata["restore"] = self.model.yaml["restore"]
+
+    def _start_draft(self) -> None:
+        """Have Ultralytics write into a hidden folder, while its messages name the final place."""
+        self.draft = Path(tempfile.mkdtemp(prefix=".export-", dir=self.file.parent))
+        self.cleanup.callback(shutil.rmtree, self.draft, ignore_errors=True)
+        self.file = self.draft / self.file.name
+        LOGGER.addFilter(self._name_final_place)
+        self.cleanup.callback(LOGGER.removeFilter, self._name_final_place)
+
+    def _name_final_place(self, record: logging.LogRecord) -> bool:
+        record.msg = self._final(record.msg)
+        return True
+
+    def _final(self, text: object) -> str:
+        return str(text).replace(self.draft.name + os.sep, "")
+
+    def _publish_draft(self) -> None:
+        for written in list(self.draft.iterdir()):
+            target = self.draft.parent / written.name
+            if target.is_dir():
+                target.rename(self.draft / f"{written.name}.old")
+            written.replace(target)
+        self.file = self.draft.parent / self.file.name

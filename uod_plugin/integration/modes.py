@@ -1,0 +1,62 @@
+"""Wraps the modes of `ultralytics.YOLO`. A run that is ours goes to `runs`; any other is passed on untouched."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any, Callable
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration.command import load_arguments
+from uod_plugin.integration.options import DEFAULTS, check_options
+from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, is_our_file, is_our_spec
+from uod_plugin.integration.privacy import go_private
+from uod_plugin.integration.seams import wrap
+
+
+def patch(engine: Any) -> None:
+    model = getattr(engine, "Model", None)
+    wrap(model, "_new", _new)
+    for mode in ("train", "val", "predict", "export"):
+        wrap(model, mode, partial(_run, mode))
+
+
+def _new(stock: Callable[..., None], yolo: Any, cfg: str, *args: Any, **kwargs: Any) -> None:
+    if not is_our_file(cfg):
+        return stock(yolo, cfg, *args, **kwargs)
+    go_private()
+    try:
+        stock(yolo, cfg, *args, **kwargs)
+        spec = yolo.model.yaml
+        check_options(spec)
+        if spec.get("recipe"):
+            size = load_arguments(spec["recipe"]).get("imgsz", yolo.model.args["imgsz"])
+            yolo.overrides["imgsz"] = yolo.model.args["imgsz"] = size
+    except Exception as error:  # a wrong row can fail in any layer, with any type of error
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else " ".join(str(error).split())
+        raise UodError(cause if str(cfg) in cause else f"{cfg}: {cause}") from error
+    spec[FORMAT_KEY] = FORMAT
+    return None
+
+
+def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwargs: Any) -> Any:
+    asked = {**load_arguments(kwargs["cfg"]), **kwargs} if mode == "train" and kwargs.get("cfg") else kwargs
+    spec = getattr(yolo.model, "yaml", None)
+    ours = is_our_spec(spec) if isinstance(spec, dict) else _is_our_export(yolo)
+    if ours or DEFAULTS.keys() & asked.keys() or is_our_file(asked.get("resume")):
+        from uod_plugin.integration import runs
+
+        if runs.is_plain_detector(yolo):
+            go_private()
+            return getattr(runs, mode)(partial(stock, yolo), yolo, *args, **asked)
+        if asked.get("restore") or (spec or {}).get("restore"):
+            raise UodError(f"{yolo.model_name}: restore= works with YOLO detection models only")
+    if mode == "predict" and hasattr(yolo.predictor, "uod_options"):
+        yolo.predictor = None  # left by an earlier call with our options
+    return stock(yolo, *args, **kwargs)
+
+
+def _is_our_export(yolo: Any) -> bool:
+    """Asked on every frame, so the file is read once."""
+    if "_uod_export" not in vars(yolo):
+        vars(yolo)["_uod_export"] = is_our_file(yolo.model)
+    return vars(yolo)["_uod_export"]

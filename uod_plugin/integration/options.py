@@ -1,0 +1,41 @@
+"""Our own `key=value` options. They are taken out of the arguments before Ultralytics checks the rest."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from uod_plugin.errors import UodError
+
+DEFAULTS: Mapping[str, Any] = {
+    "label_smoothing": 0.0,
+    "restore": None,
+    "lr_steps": None,
+    "lr_gamma": 0.2,
+    "contrast_stretch": 0.0,
+}
+
+
+def take_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Remove our options from `arguments`, and return them."""
+    return {name: arguments.pop(name) for name in DEFAULTS if name in arguments}
+
+
+def check_options(options: Mapping[str, Any]) -> None:
+    """Check the values of any of our options in `options`."""
+    for name in ("label_smoothing", "lr_gamma", "contrast_stretch"):
+        value = options.get(name, 0)
+        if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value <= 1:
+            raise UodError(f"{name}={value!r}: must be a number from 0 to 1")
+    if options.get("label_smoothing") == 1:
+        raise UodError("label_smoothing=1 would erase the classes: use a value below 1, such as 0.05")
+    steps = options.get("lr_steps")
+    if steps is not None and not (isinstance(steps, (list, tuple)) and all(type(s) is int and s > 0 for s in steps)):
+        raise UodError(f"lr_steps={steps!r}: must be a list of epochs, such as [30,60,90]")
+    if "restore" in options and not is_auto(options["restore"]):
+        from uod_plugin.restore import parse_restoration
+
+        parse_restoration(options["restore"], 416)
+
+
+def is_auto(restore: object) -> bool:
+    return isinstance(restore, str) and restore.strip().lower() == "auto"

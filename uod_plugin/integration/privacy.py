@@ -1,0 +1,36 @@
+"""Once a process uses one of our models or options, it sends nothing, installs nothing and fetches no font.
+
+This lasts for the process and not for one call, because Ultralytics draws its plots in threads that outlive the call.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+from pathlib import Path
+from typing import Callable
+
+from uod_plugin.integration.seams import require_seams, wrap
+
+
+@functools.lru_cache(maxsize=None)
+def go_private() -> None:
+    require_seams()
+    from ultralytics.data import utils as data_utils
+    from ultralytics.utils import checks, events, plotting
+
+    events.events.enabled = False
+    checks.AUTOINSTALL = False
+    checks.ONLINE = False  # training would ask PyPI for a newer version
+    for module in (data_utils, plotting):
+        wrap(module, "check_font", _local_font)
+    if "sentry_sdk" in sys.modules and Path(sys.argv[0]).name == "yolo":
+        sys.modules["sentry_sdk"].init(dsn="")  # `yolo` has set up crash reports to Ultralytics
+
+
+def _local_font(_stock: Callable[..., Path], font: str = "Arial.ttf") -> Path:
+    from matplotlib import get_data_path
+    from ultralytics.utils import USER_CONFIG_DIR
+
+    present = (path for path in (Path(font), USER_CONFIG_DIR / Path(font).name) if path.is_file())
+    return next(present, Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"))

@@ -1,0 +1,129 @@
+"""Starts each mode of a run that is ours: settles its arguments, and hands Ultralytics our classes."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import pickle
+from pathlib import Path
+from typing import Any, Callable
+
+from ultralytics.engine import exporter
+from ultralytics.models.yolo.detect import DetectionPredictor, DetectionTrainer, DetectionValidator
+from ultralytics.nn.tasks import load_checkpoint
+from ultralytics.utils import LOGGER
+from ultralytics.utils.checks import check_imgsz
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration.command import check_arguments, load_arguments
+from uod_plugin.integration.exporter import UodExporter
+from uod_plugin.integration.lookup import DEMO
+from uod_plugin.integration.options import check_options, take_options
+from uod_plugin.integration.ownership import FORMAT_KEY, export_metadata, has_our_layers
+from uod_plugin.integration.predictor import UodPredictor
+from uod_plugin.integration.seams import diverted
+from uod_plugin.integration.trainer import UodTrainer
+from uod_plugin.integration.validator import UodValidator
+
+Mode = Callable[..., Any]
+
+
+def is_plain_detector(yolo: Any) -> bool:
+    """False for other tasks, and for detectors with trainers of their own, such as RT-DETR and YOLO-World."""
+    return yolo.task == "detect" and yolo.task_map["detect"].get("trainer") is DetectionTrainer
+
+
+def train(stock: Mode, yolo: Any, /, trainer: type | None = None, **arguments: Any) -> Any:
+    arguments.pop("cfg", None)
+    if arguments.get("resume"):
+        arguments["resume"] = _resumable(yolo, arguments["resume"])
+    else:
+        recipe = getattr(yolo.model, "yaml", {}).get("recipe")
+        defaults = load_arguments(recipe) if recipe else {}
+        defaults.update({name: value for name, value in yolo.overrides.items() if name == "imgsz"})
+        if not arguments.get("data") and has_our_layers(getattr(yolo.model, "yaml", {})):
+            arguments["data"] = DEMO
+        if arguments.get("data") == DEMO:
+            LOGGER.warning("this is a demo, on synthetic pictures. Pass data=YOUR.yaml to train a real model.")
+            defaults.update(load_arguments("cfg/recipes/demo.yaml"))
+        arguments = {**defaults, **arguments}
+    options = _checked(arguments)
+    return stock(trainer=_with_options(UodTrainer, trainer or DetectionTrainer, options), **arguments)
+
+
+def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: Any) -> Any:
+    options = _checked(arguments)
+    _check_static_size(yolo, arguments)
+    arguments["data"] = arguments.get("data") or yolo.overrides.get("data")
+    if not arguments["data"]:
+        raise UodError(f"{yolo.model_name}: does not record a dataset; pass data=YOUR.yaml")
+    if has_our_layers(getattr(yolo.model, "yaml", {})) or isinstance(yolo.model, (str, Path)):
+        arguments.setdefault("rect", False)  # square, as a static export sees it: attention pools over the padding
+    return stock(validator=_with_options(UodValidator, validator or DetectionValidator, options), **arguments)
+
+
+def predict(
+    stock: Mode, yolo: Any, /, source: Any = None, stream: bool = False, predictor: type | None = None, **arguments: Any
+) -> Any:
+    options = _checked(arguments)
+    _check_static_size(yolo, arguments)
+    return stock(source, stream, _with_options(UodPredictor, predictor or DetectionPredictor, options), **arguments)
+
+
+def export(stock: Mode, yolo: Any, /, **arguments: Any) -> Any:
+    ours = _with_options(UodExporter, exporter.Exporter, _checked(arguments))
+    with diverted(exporter, "Exporter", lambda _stock, *args, **kwargs: ours(*args, **kwargs)):
+        return stock(**arguments)
+
+
+def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Check all arguments, and take our options out of them."""
+    options = take_options(arguments)
+    check_options(options)
+    check_arguments(arguments)
+    return options
+
+
+def _with_options(ours: type, base: type, options: dict[str, Any]) -> type:
+    """Our class on top of the user's own, if any.
+
+    The options ride on the class: Ultralytics refuses them as arguments, and sends the class to its DDP workers.
+    Equal options give the same class, so that a predictor is kept from one frame to the next.
+    """
+    return _subclass(ours, getattr(base, "__wrapped__", base), pickle.dumps(options))
+
+
+@functools.lru_cache(maxsize=64)
+def _subclass(ours: type, base: type, options: bytes) -> type:
+    bases = (base,) if issubclass(base, ours) else (ours,) if issubclass(ours, base) else (ours, base)
+    return type(ours.__name__, bases, {"uod_options": pickle.loads(options)})
+
+
+def _resumable(yolo: Any, resume: Any) -> str:
+    """The checkpoint to resume. Ultralytics would start another run, or resume another, where this refuses."""
+    if resume is True:
+        path, checkpoint = yolo.ckpt_path, yolo.ckpt
+        if not path:
+            raise UodError(f"{yolo.model_name}: is not a checkpoint; resume with model=RUN/weights/last.pt")
+    elif Path(str(resume)).is_file():
+        path, checkpoint = resume, load_checkpoint(resume)[1]
+    else:
+        raise UodError(f"{resume}: no such checkpoint to resume")
+    if not checkpoint or not checkpoint.get("optimizer") or checkpoint["epoch"] + 1 >= checkpoint["train_args"]["epochs"]:
+        raise UodError(f"{path}: this run is finished, so there is nothing to resume. Drop `resume` to train further.")
+    return str(path)
+
+
+def _check_static_size(yolo: Any, arguments: dict[str, Any]) -> None:
+    if not isinstance(yolo.model, (str, Path)) or not arguments.get("imgsz"):
+        return
+    if "_uod_metadata" not in vars(yolo):
+        vars(yolo)["_uod_metadata"] = export_metadata(yolo.model)
+    metadata = vars(yolo)["_uod_metadata"]
+    if FORMAT_KEY in metadata and not ast.literal_eval(str(metadata["args"])).get("dynamic"):
+        fixed = ast.literal_eval(str(metadata["imgsz"]))
+        if check_imgsz(arguments["imgsz"], stride=int(metadata["stride"]), min_dim=2) != fixed:
+            raise UodError(
+                f"{yolo.model}: was exported for imgsz={fixed[0]},{fixed[1]} and cannot run at "
+                f"imgsz={arguments['imgsz']}; leave imgsz out, or export again"
+            )

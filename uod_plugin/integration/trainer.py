@@ -1,0 +1,176 @@
+"""Training for our models and options."""
+
+from __future__ import annotations
+
+import copy
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import torch
+from ultralytics.engine import trainer as engine
+from ultralytics.models.yolo.detect import DetectionValidator
+from ultralytics.utils import DEFAULT_CFG, LOGGER, RANK, YAML
+from ultralytics.utils.checks import check_imgsz
+from ultralytics.utils.patches import imread
+
+from uod_plugin.data.leakage import leak_warning
+from uod_plugin.errors import UodError
+from uod_plugin.integration import restoration
+from uod_plugin.integration.checkpoints import AtomicCheckpoints
+from uod_plugin.integration.data_yaml import load_data, our_datasets
+from uod_plugin.integration.dataset import UodDataset
+from uod_plugin.integration.devices import DeviceTuning
+from uod_plugin.integration.options import DEFAULTS, is_auto
+from uod_plugin.integration.ownership import MODEL_OPTIONS, has_our_layers
+from uod_plugin.integration.privacy import go_private
+from uod_plugin.integration.seams import diverted
+from uod_plugin.integration.validator import UodValidator
+from uod_plugin.loss.priors import fit_priors
+from uod_plugin.nn import AnchorDetect
+
+if TYPE_CHECKING:
+    from uod_plugin.restore import Restoration
+
+SEARCH_IMAGES = 8
+RUN_KEY = "uod_run"
+"""In the model's YAML dict: the options of the run that trained it, which only a resume reads."""
+
+
+class UodTrainer(DeviceTuning, AtomicCheckpoints):
+    """The model's YAML dict is the record of our options, because Ultralytics drops arguments that it does not know."""
+
+    uod_options: ClassVar[dict[str, Any]] = {}
+
+    def __init__(self, cfg: Any = DEFAULT_CFG, overrides: Any = None, _callbacks: Any = None) -> None:
+        go_private()  # a DDP worker starts here
+        super().__init__(cfg, overrides, _callbacks)
+
+    @property
+    def network(self) -> Any:
+        """The model that is trained, without its DDP, compile or distillation wrapper."""
+        model = engine.unwrap_model(self.model)
+        return getattr(model, "student_model", model)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        spec = self.network.yaml
+        return {**DEFAULTS, **spec.get(RUN_KEY, {}), **{name: spec[name] for name in MODEL_OPTIONS if name in spec}}
+
+    def get_dataset(self) -> dict[str, Any]:
+        data = load_data(engine.check_det_dataset, self.args.data, self.args.split)
+        if "train" not in data:
+            raise UodError(f"{self.args.data}: has no 'train' split")
+        with diverted(engine, "check_det_dataset", lambda *_, **__: data):
+            return super().get_dataset()
+
+    def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Any:
+        if self.resume and getattr(weights, "names", None) != self.data["names"]:
+            raise UodError(f"{self.args.data}: its classes are not those of the run to resume")
+        model = super().get_model(copy.deepcopy(cfg), weights, verbose)
+        size = check_imgsz(self.args.imgsz, stride=max(int(model.stride.max()), 32), max_dim=1)
+        if self.resume:
+            self._refuse_changes(model.yaml, size)
+        else:
+            model.yaml.update({name: self.uod_options[name] for name in MODEL_OPTIONS if name in self.uod_options})
+            model.yaml[RUN_KEY] = {name: v for name, v in self.uod_options.items() if name not in MODEL_OPTIONS}
+            if RANK <= 0 and has_our_layers(model.yaml):
+                _warn_of_random_backbone(model, weights)
+        restoration.record(model, self._restoration(model.yaml.get("restore"), size))
+        return model
+
+    def _refuse_changes(self, spec: dict[str, Any], size: int) -> None:
+        recorded = {**DEFAULTS, **spec.get(RUN_KEY, {}), **spec}
+        for name, value in self.uod_options.items():
+            if name == "restore":
+                same = is_auto(value) or restoration.resolve(value, size) == restoration.resolve(recorded[name], size)
+            else:
+                same = value == recorded[name]
+            if not same:
+                raise UodError(f"{name}={value}: the run to resume has {name}={recorded[name]}; start a new run")
+
+    def _restoration(self, value: Any, size: int) -> Restoration | None:
+        if is_auto(value):
+            from uod_plugin.restore import is_usable, search
+
+            files = UodDataset(img_path=self.data["train"], data=self.data, augment=False).im_files
+            order = np.random.default_rng(0).permutation(len(files))
+            usable = filter(is_usable, (imread(files[index]) for index in order))
+            images = [image for image, _ in zip(usable, range(SEARCH_IMAGES))]
+            if not images:
+                raise UodError(f"{self.args.data}: restore=auto found no usable training image")
+            return search(images, size)
+        found = restoration.resolve(value, size)
+        if found and self.data["channels"] != 3:
+            raise UodError(f"{self.args.data}: restore= needs colour images, not {self.data['channels']} channels")
+        return found
+
+    def build_dataset(self, img_path: str, mode: str = "train", batch: int | None = None) -> Any:
+        options = self.options
+        extra = {"rect": False} if mode == "val" and has_our_layers(self.network.yaml) else {}
+        restore = restoration.resolve(options["restore"], self.args.imgsz)
+        with our_datasets(restoration=restore, contrast_stretch=options["contrast_stretch"], **extra):
+            return super().build_dataset(img_path, mode, batch)
+
+    def get_validator(self) -> Any:
+        validator = super().get_validator()
+        if type(validator) is not DetectionValidator:  # a user's own trainer chose it
+            return validator
+        return UodValidator(self.test_loader, self.save_dir, copy.copy(self.args), self.callbacks)
+
+    def set_class_weights(self) -> None:
+        """Ultralytics' last step between reading the labels and copying the model for its running average."""
+        super().set_class_weights()
+        restoration.mark_input(self.model, restored=True)
+        head = self.network.model[-1]
+        if isinstance(head, AnchorDetect) and not self.resume:
+            priors = head.fixed_priors or fit_priors(self._box_sizes(), head.nl * head.na)
+            head.priors.copy_(torch.tensor(priors).view_as(head.priors))
+            LOGGER.info(f"anchors: {head.priors.flatten(1).int().tolist()}")
+        if RANK <= 0:
+            self._report()
+
+    def _box_sizes(self) -> np.ndarray:
+        """Width and height of each training box, in pixels at `imgsz`."""
+        dataset = self.train_loader.dataset
+        shapes = (np.array(dataset.shapes[label["im_file"]][::-1]) for label in dataset.labels)
+        sizes = [label["bboxes"][:, 2:] * shape / shape.max() for label, shape in zip(dataset.labels, shapes)]
+        if not any(map(len, sizes)):
+            raise UodError(f"{self.args.data}: no training box is of classes={self.args.classes}")
+        return np.concatenate(sizes) * self.args.imgsz
+
+    def _report(self) -> None:
+        options = self.options
+        YAML.save(self.save_dir / "args.yaml", {**vars(self.args), **options})
+        in_use = [f"{name}={value}" for name, value in options.items() if value != DEFAULTS[name]]
+        if in_use:
+            LOGGER.info(f"uod_plugin: {', '.join(in_use)}")
+        leak = leak_warning(*(list(map(Path, x.dataset.im_files)) for x in (self.train_loader, self.test_loader)))
+        if leak:
+            LOGGER.warning(leak)
+
+    def _setup_scheduler(self) -> None:
+        steps, gamma = self.options["lr_steps"], self.options["lr_gamma"]
+        if not steps:
+            return super()._setup_scheduler()
+        self.lf = lambda epoch: gamma ** sum(epoch >= step for step in steps)
+        self.scheduler = torch.optim.lr_scheduler.LambdaLR(self.optimizer, self.lf)
+        return None
+
+    def save_model(self) -> bool:
+        restoration.mark_input(self.ema.ema, restored=False)  # the validator marks it again
+        return super().save_model()
+
+
+def _warn_of_random_backbone(model: Any, weights: Any) -> None:
+    source = weights.state_dict() if weights else {}
+    backbone = model.model[: len(model.yaml["backbone"])]
+    total = sum(weight.numel() for weight in backbone.parameters())
+    loaded = sum(
+        weight.numel()
+        for name, weight in backbone.named_parameters(prefix="model")
+        if name in source and source[name].shape == weight.shape
+    )
+    if loaded < total:
+        part = f"{1 - loaded / total:.0%} of the backbone" if loaded else "the backbone"
+        LOGGER.warning(f"{part} starts from random weights; the paper's began from ImageNet. See pretrained=.")

@@ -1,0 +1,98 @@
+"""Validation for our models and options."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from ultralytics.engine import validator as engine
+from ultralytics.models.yolo.detect import DetectionValidator
+from ultralytics.utils import LOGGER
+from ultralytics.utils.metrics import Metric
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration import restoration
+from uod_plugin.integration.data_yaml import load_data, our_datasets
+from uod_plugin.integration.seams import diverted
+
+
+class UodValidator(DetectionValidator):
+    uod_options: ClassVar[dict[str, Any]] = {}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.metrics.box = HonestMetric()
+
+    def __call__(self, trainer: Any = None, model: Any = None, **kwargs: Any) -> Any:
+        if self.dataloader is None:  # a trainer brings its own, which already restores
+            self.restore = restoration.requested(self.uod_options, model)
+        with diverted(engine, "check_det_dataset", load_data):
+            return super().__call__(trainer, model, **kwargs)
+
+    def build_dataset(self, img_path: str, mode: str = "val", batch: int | None = None) -> Any:
+        size = -(-int(np.max(self.args.imgsz)) // self.stride) * self.stride
+        if not isinstance(self.args.imgsz, list):
+            self.args.imgsz = size
+        with our_datasets(restoration=restoration.fixed(self.restore, size)):
+            dataset = super().build_dataset(img_path, mode, batch)
+        if not self.args.single_cls:
+            model_class = self._classes_by_name()
+            for label in dataset.labels:
+                label["cls"] = model_class[label["cls"].astype(int)]
+        self.data = {**self.data, "names": self.names, "nc": len(self.names)}
+        return dataset
+
+    def _classes_by_name(self) -> np.ndarray:
+        """The model's index for each class of the dataset."""
+        ours, theirs = ([_key(name) for name in names.values()] for names in (self.names, self.data["names"]))
+        if ours == theirs or (len(ours) == len(theirs) and (_is_unnamed(ours) or _is_unnamed(theirs))):
+            return np.arange(len(theirs), dtype=np.float32)
+        wanted = range(len(theirs)) if self.args.classes is None else np.ravel(self.args.classes)
+        unmatched = [name for i, name in self.data["names"].items() if i in wanted and ours.count(theirs[i]) != 1]
+        if unmatched:
+            raise UodError(
+                f"{self.args.data}: the classes {unmatched} do not match the model's, {list(self.names.values())}. "
+                "Rename them, leave them out with classes=, or score boxes alone with single_cls=True."
+            )
+        return np.array([ours.index(name) if name in ours else -1 for name in theirs], dtype=np.float32)
+
+    def init_metrics(self, model: Any) -> None:
+        super().init_metrics(model)
+        restoration.mark_input(model.model if isinstance(model, engine.AutoBackend) else model, restored=True)
+        self.image_root = os.path.commonpath([os.path.dirname(file) for file in self.dataloader.dataset.im_files])
+
+    def _prepare_batch(self, si: int, batch: dict[str, Any]) -> dict[str, Any]:
+        self.metrics.box.image = Path(batch["im_file"][si]).relative_to(self.image_root).as_posix()
+        return super()._prepare_batch(si, batch)
+
+    def print_results(self) -> None:
+        super().print_results()
+        if not self.training and not self.args.single_cls:
+            for index, name in self.names.items():
+                if not self.metrics.nt_per_class[index]:
+                    LOGGER.info(f"{name:>22}     absent from the labels, and left out of the mean")
+
+
+class HonestMetric(Metric):
+    """A class with no labels has no AP, and `day/0001.jpg` is not `night/0001.jpg`."""
+
+    image = ""
+
+    @property
+    def maps(self) -> np.ndarray:
+        maps = np.full(self.nc, np.nan)
+        maps[self.ap_class_index] = self.ap
+        return maps
+
+    def update_image_metrics(self, tp: np.ndarray, target_cls: np.ndarray, pred_cls: np.ndarray, im_name: str) -> None:
+        super().update_image_metrics(tp, target_cls, pred_cls, self.image or im_name)
+
+
+def _key(name: str) -> str:
+    return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
+
+
+def _is_unnamed(keys: list[str]) -> bool:
+    return all(key in (str(index), f"class {index}", f"class{index}") for index, key in enumerate(keys))

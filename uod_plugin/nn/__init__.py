@@ -1,0 +1,20 @@
+"""Layers for model YAMLs. Checkpoints pickle these classes by path, so their modules and names must stay."""
+
+from uod_plugin.nn.anchor_detect import AnchorDetect
+from uod_plugin.nn.cbam import ChannelAttention, FullCBAM, SpatialAttention
+from uod_plugin.nn.csp_tiny import CSPRoute, CSPTiny
+from uod_plugin.nn.fpn_attention import FPNAttention
+from uod_plugin.nn.restoring_model import RestoringModel
+from uod_plugin.nn.sym_dila_conv import SymDilaConv
+
+__all__ = [
+    "AnchorDetect",
+    "CSPRoute",
+    "CSPTiny",
+    "ChannelAttention",
+    "FPNAttention",
+    "FullCBAM",
+    "RestoringModel",
+    "SpatialAttention",
+    "SymDilaConv",
+]

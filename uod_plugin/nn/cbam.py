@@ -1,0 +1,45 @@
+"""CBAM (Woo et al. 2018), as in equations 7 and 8 of the YOLO-UOD paper.
+
+Ultralytics' own `CBAM` has neither the max branch nor the MLP in its channel attention, hence the name here.
+"""
+
+import torch
+from torch import Tensor, nn
+
+
+class ChannelAttention(nn.Module):
+    """Scale each channel by σ(MLP(mean) + MLP(max)), with one shared MLP."""
+
+    def __init__(self, channels: int, reduction: int = 16) -> None:
+        super().__init__()
+        hidden = max(channels // reduction, 4)
+        self.mlp = nn.Sequential(
+            nn.Conv2d(channels, hidden, 1, bias=False), nn.ReLU(), nn.Conv2d(hidden, channels, 1, bias=False)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Not adaptive pooling: its max form has no deterministic CUDA backward.
+        return x * (self.mlp(x.mean((2, 3), keepdim=True)) + self.mlp(x.amax((2, 3), keepdim=True))).sigmoid()
+
+
+class SpatialAttention(nn.Module):
+    """Scale each position by σ(7×7 convolution of the mean and the max over channels)."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(2, 1, 7, padding=3, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.conv(torch.cat((x.mean(1, keepdim=True), x.amax(1, keepdim=True)), 1)).sigmoid()
+
+
+class FullCBAM(nn.Module):
+    """Channel attention, then spatial attention. The shape is kept."""
+
+    def __init__(self, channels: int, reduction: int = 16) -> None:
+        super().__init__()
+        self.channel = ChannelAttention(channels, reduction)
+        self.spatial = SpatialAttention()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.spatial(self.channel(x))

@@ -1,0 +1,23 @@
+"""The symmetric dilated convolution module: section 3.1 of the YOLO-UOD paper."""
+
+from __future__ import annotations
+
+from torch import Tensor, nn
+from ultralytics.nn.modules import Conv
+
+
+class SymDilaConv(nn.Module):
+    """1×1 down, 3×3s with dilation 1, 2 and 3, 1×1 up: (B, c1, H, W) to (B, c2, H, W).
+
+    The receptive field grows 3, 7, 13 with no holes. The paper gives no bottleneck width; `e` is its share of `c2`.
+    """
+
+    def __init__(self, c1: int, c2: int, e: float = 0.5, act: nn.Module | bool = True) -> None:
+        super().__init__()
+        hidden = max(round(c2 * e), 1)
+        self.down = Conv(c1, hidden, 1, act=act)
+        self.dilated = nn.Sequential(*(Conv(hidden, hidden, 3, p=rate, d=rate, act=act) for rate in (1, 2, 3)))
+        self.up = Conv(hidden, c2, 1, act=act)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.up(self.dilated(self.down(x)))
