@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 from typing import Any, Callable
 
+import torch
 from ultralytics.engine import trainer as engine
 from ultralytics.models.yolo.detect import DetectionTrainer
 
@@ -51,6 +52,10 @@ class AtomicCheckpoints(DetectionTrainer):
 
 
 def _strip_optimizer(stock: Callable[..., Any], file: Path, **kwargs: Any) -> Any:
+    with diverted(torch, "save", _save):
+        return stock(file, **kwargs)
+
+
+def _save(stock: Callable[..., None], checkpoint: Any, file: Path) -> None:
     with atomic_file(file) as draft:
-        shutil.copyfile(file, draft)  # stays the result if Ultralytics declines to strip it
-        return stock(file, draft, **kwargs)
+        stock(checkpoint, draft)

@@ -42,6 +42,7 @@ class DeviceTuning(DetectionTrainer):
 
     def _do_train(self) -> None:
         with ExitStack() as stack:
+            self._while_training = stack
             stack.enter_context(diverted(engine, "check_amp", _fp16_is_finite))
             stack.enter_context(diverted(engine, "autocast", self._autocast))
             if self.device.type == "cpu" and self.world_size > 1:
@@ -70,6 +71,7 @@ class DeviceTuning(DetectionTrainer):
         # A stock network keeps stock arithmetic, so that a run with one of our options compares with one without.
         if asked or has_our_layers(getattr(self.model, "yaml", {})):
             cpu.use_all_cores(max(self.world_size, 1))
+            self._while_training.enter_context(cpu.memory_reused())
             self.bfloat16 = self.args.amp not in (False, "fp32") and cpu.has_bfloat16()
             if self.args.channels_last is not False:
                 self.model.to(memory_format=torch.channels_last)
