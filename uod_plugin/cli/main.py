@@ -5,9 +5,11 @@ import sys
 
 import typer
 
+from uod_plugin.cli import data
 from uod_plugin.errors import UodError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(data.app, name="data")
 
 
 @app.callback()

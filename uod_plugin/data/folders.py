@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Iterable
 
 IMAGE_SUFFIXES = frozenset(
     (".avif", ".bmp", ".dng", ".heic", ".heif", ".jp2", ".jpeg", ".jpg", ".mpo", ".png", ".tif", ".tiff", ".webp")
 )
-VIDEO_SUFFIXES = frozenset((".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".wmv"))
 
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -85,5 +85,6 @@ def parts_below(folder: Path, root: Path) -> tuple[str, ...]:
 
 def common_root(folders: Iterable[Path]) -> Path:
     """The folder that holds all of `folders`, or the `images` folder just above that."""
-    root = Path(*os.path.commonprefix([folder.parts for folder in folders]))
+    levels = zip(*(folder.parts for folder in folders))
+    root = Path(*(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)))
     return next((above for above in (root, *root.parents)[:3] if above.name.lower() == "images"), root)

@@ -32,6 +32,11 @@ def quoted(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
+def printable(text: str) -> str:
+    """Text with its control characters written out, so that it cannot steer a terminal."""
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
+
+
 def number(text: str) -> float:
     """A finite number with a decimal point or comma. Raises ValueError with the cause."""
     try:

@@ -81,11 +81,8 @@ def parse_row(row: str, class_count: int) -> tuple[int, Xyxy]:
     return int(class_id), (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
 
 
-def read_labels(path: Path, class_count: int) -> np.ndarray:
-    """The boxes to train on: float32 (n, 5) rows of class, centre x, centre y, width, height, from 0 to 1.
-
-    Boxes are clipped to the image; those with no size, and repeats, are left out. Any other fault is a UodError.
-    """
+def read_boxes(path: Path, class_count: int) -> list[tuple[int, Xyxy]]:
+    """Classes and corners, clipped to the image. Boxes with no size and repeats are left out; other faults raise."""
     boxes = []
     for line, row in label_rows(path):
         try:
@@ -96,5 +93,11 @@ def read_labels(path: Path, class_count: int) -> np.ndarray:
         if fate in (Fate.INVERTED, Fate.OUTSIDE):
             raise UodError(f"{path}:{line}: the box {fate.value}")
         if fate is not Fate.NO_SIZE:
-            boxes.append((class_id, *to_xywh(xyxy)))
-    return np.array(list(dict.fromkeys(boxes)), dtype=np.float32).reshape(-1, 5)
+            boxes.append((class_id, xyxy))
+    return list(dict.fromkeys(boxes))
+
+
+def read_labels(path: Path, class_count: int) -> np.ndarray:
+    """`read_boxes` for training: float32 (n, 5) rows of class, centre x, centre y, width and height, from 0 to 1."""
+    rows = [(class_id, *to_xywh(xyxy)) for class_id, xyxy in read_boxes(path, class_count)]
+    return np.array(rows, dtype=np.float32).reshape(-1, 5)

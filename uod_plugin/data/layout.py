@@ -1,0 +1,71 @@
+"""The layout that `import` and `split` write: data.yaml, images/<split> and labels/<split>."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterable, Mapping, Sequence
+
+import yaml
+
+from uod_plugin.data.boxes import Xyxy, to_xywh
+from uod_plugin.data.clips import FOLDER_MARK, frames_of, own_folders_of
+from uod_plugin.data.dataset import SPLITS
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a split holds. `boxes` has a count for each class."""
+
+    images: int
+    empty: int
+    boxes: Mapping[str, int]
+
+    @classmethod
+    def of(cls, names: Sequence[str], images: Sequence[Sequence[tuple[int, Xyxy]]]) -> Contents:
+        counts = Counter(names[class_id] for boxes in images for class_id, _ in boxes)
+        return cls(len(images), sum(not boxes for boxes in images), {name: counts[name] for name in names})
+
+
+def flat_names(images: Sequence[Path], splits: Sequence[str]) -> list[str]:
+    """Names that share no stem within a split. A folder's name goes in front if it tells images or clips apart."""
+    folders = own_folders_of(images)
+    homes = Counter(stem for stem, _ in {(image.stem.lower(), own) for image, own in zip(images, folders)})
+    telling = {
+        own
+        for image, own, frame in zip(images, folders, frames_of(images))
+        if homes[image.stem.lower()] > 1 or (frame.number is not None and frame.clip == "/".join(own))
+    }
+    names = []
+    taken: set[tuple[str, str]] = set()
+    copies: Counter[tuple[str, str]] = Counter()
+    for image, own, split in zip(images, folders, splits):
+        stem = unique = FOLDER_MARK.join((*own, image.stem)) if own in telling else image.stem
+        while (split, unique.lower()) in taken:
+            copies[split, stem.lower()] += 1
+            unique = f"{stem}~{copies[split, stem.lower()] + 1}"
+        taken.add((split, unique.lower()))
+        names.append(unique + image.suffix)
+    return names
+
+
+def make_folders(root: Path, splits: Iterable[str]) -> None:
+    for split in {"train", *splits}:
+        (root / "images" / split).mkdir(parents=True)
+        (root / "labels" / split).mkdir(parents=True)
+
+
+def write_labels(root: Path, split: str, image_name: str, boxes: Sequence[tuple[int, Xyxy]]) -> None:
+    rows = (f"{class_id} {' '.join(f'{value:.6f}' for value in to_xywh(xyxy))}\n" for class_id, xyxy in boxes)
+    (root / "labels" / split / f"{image_name.rpartition('.')[0]}.txt").write_text("".join(rows), encoding="ascii")
+
+
+def write_yaml(root: Path, names: Sequence[str], splits: Iterable[str]) -> None:
+    """Without a `path` key, the folder can be moved. Ultralytics demands `train` and `val`."""
+    present = {"train", *splits}
+    paths = {split: f"images/{split}" for split in SPLITS if split in present}
+    remark = "" if "val" in present else "# There is no val split yet, so val repeats train: run `uod data split`.\n"
+    document = {"train": "images/train", "val": "images/train", **paths, "names": dict(enumerate(names))}
+    text = yaml.safe_dump(document, allow_unicode=True, sort_keys=False, width=1000)
+    (root / "data.yaml").write_text(remark + text, encoding="utf-8")

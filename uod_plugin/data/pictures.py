@@ -1,0 +1,116 @@
+"""What the pixels of an image say: whether it can be read, whether it shows anything, and its fingerprint."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import NamedTuple, Sequence
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from uod_plugin.data.ledger import Ledger
+from uod_plugin.data.progress import in_threads
+
+_UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+_THUMBNAIL = 64
+_EXIF_ORIENTATION = 0x0112
+# Grey levels of the thumbnail. Each test leaves a frame alone if even one small animal stands out.
+_BLACK = 20
+_WHITE = 235
+_LEAST_DETAIL = 2.5
+
+
+class Picture(NamedTuple):
+    size: tuple[int, int] = (0, 0)  # width and height when upright
+    orientation: int = 1  # EXIF
+    fault: str = ""  # why it cannot be read
+    caution: str = ""  # why it will not train as its owner expects
+    useless: str = ""  # "black", "blown out" or "featureless"
+    fingerprint: bytes = b""  # float16 values of unit length; none for a useless picture
+
+
+def inspect_all(images: Sequence[Path]) -> list[Picture]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Pillow's remarks on odd metadata and on large pictures
+        return in_threads(_inspect, images, "Reading images")
+
+
+def record(picture: Picture, image: Path, ledger: Ledger) -> None:
+    """Enter what is wrong with an image file, if anything."""
+    if picture.fault:
+        ledger.add("skipped", picture.fault, image)
+    elif picture.caution:
+        ledger.add("noted", picture.caution, image)
+
+
+def preview(path: Path) -> np.ndarray:
+    """A small upright RGB picture, or a grey square if the file cannot be read."""
+    try:
+        with Image.open(path) as image:
+            image.draft("RGB", (320, 320))
+            small = (ImageOps.exif_transpose(image) or image).convert("RGB")
+    except _UNREADABLE:
+        return np.full((8, 8, 3), 128, np.uint8)
+    small.thumbnail((320, 320))
+    return np.asarray(small)
+
+
+def _inspect(path: Path) -> Picture:
+    try:
+        with Image.open(path) as image:
+            return _describe(image)
+    except UnidentifiedImageError:
+        return Picture(fault="the image cannot be read: it is empty or of an unknown format")
+    except _UNREADABLE as error:
+        return Picture(fault=f"the image cannot be read: {error}")
+
+
+def _describe(image: Image.Image) -> Picture:
+    width, height = image.size
+    # Pillow keeps only the high byte of 16-bit colour, so the depth shows only before decoding.
+    deep = image.mode.startswith("I") or any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
+    image.draft("L", (2 * _THUMBNAIL, 2 * _THUMBNAIL))
+    orientation = image.getexif().get(_EXIF_ORIENTATION, 1)
+    if orientation in (5, 6, 7, 8) and image.format != "TIFF":  # a TIFF's size is upright already
+        width, height = height, width
+    if orientation != 1:
+        image = ImageOps.exif_transpose(image) or image
+    grey = (np.asarray(image) >> 8).astype(np.uint8) if image.mode.startswith("I") else np.asarray(image.convert("L"))
+    thumbnail = cv2.resize(grey, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA).astype(np.float32)
+
+    caution = ""
+    if deep and grey.max() < 16:
+        caution = "holds 12-bit or dimmer data in a 16-bit file, so it trains as nearly black: scale it to 8 bits"
+    elif min(width, height) < 10:
+        caution = "is under 10 pixels wide or high, so training ignores it"
+    useless = _useless(thumbnail)
+    return Picture((width, height), orientation, "", caution, useless, b"" if useless else _fingerprint(thumbnail))
+
+
+def _useless(thumbnail: np.ndarray) -> str:
+    if thumbnail.max() < _BLACK:
+        return "black"
+    if thumbnail.min() > _WHITE:
+        return "blown out"
+    # The difference of two blurs drops both sensor noise and the smooth fall of light in open water.
+    detail = cv2.GaussianBlur(thumbnail, (0, 0), 1) - cv2.GaussianBlur(thumbnail, (0, 0), 2.5)
+    return "featureless" if np.abs(detail[2:-2, 2:-2]).max() < _LEAST_DETAIL else ""
+
+
+def _fingerprint(thumbnail: np.ndarray) -> bytes:
+    """The picture's detail at 16 × 16, without its lighting, in which unrelated underwater pictures are alike."""
+    small = cv2.resize(_without_bars(_without_bars(thumbnail).T).T, (16, 16), interpolation=cv2.INTER_AREA)
+    detail = small - cv2.GaussianBlur(small, (0, 0), 1.5, borderType=cv2.BORDER_REPLICATE)
+    detail -= detail.mean()
+    length = np.linalg.norm(detail)
+    return (detail / length).astype(np.float16).tobytes() if length > 1 else b""
+
+
+def _without_bars(thumbnail: np.ndarray) -> np.ndarray:
+    """Cut a letterbox from the top and bottom: its edges would make all pictures of an export look the same."""
+    rows = np.flatnonzero((thumbnail.max(axis=1) > 4) & (thumbnail.min(axis=1) < 251))
+    if len(rows) < 16 or rows[0] == 0 or rows[-1] == len(thumbnail) - 1:
+        return thumbnail
+    return thumbnail[rows[0] + 1 : rows[-1]]

@@ -1,0 +1,122 @@
+"""The files of a source, listed once, and the pairing of its labels with its images and splits."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from uod_plugin.data.annotations import Annotation, Labels, VideoFrame
+from uod_plugin.data.folders import SPLIT_WORDS, is_image, is_layout, split_of_folder, walk
+from uod_plugin.data.image_index import ImageIndex
+from uod_plugin.data.ledger import Ledger
+from uod_plugin.data.text import read_lines
+from uod_plugin.video import is_video
+
+TABLES = (".csv", ".tsv")
+YAMLS = (".yaml", ".yml")
+_OTHER_TASKS = ("segmentation", "layout", "action")  # VOC's folders of lists that are not for detection
+
+
+class Tree:
+    """`files` may hold labels: all that lie in a folder or beside a YAML, or else the one file that was given."""
+
+    def __init__(self, source: Path, images: Path | None) -> None:
+        self.source = source.resolve() if source.is_dir() else source.parent.resolve() / source.name
+        self.root = self.source if source.is_dir() else self.source.parent
+        below = walk(self.root)
+        if source.is_file() and is_layout(self.root.name) and not any(is_image(f) or is_video(f) for f in below):
+            self.root = self.root.parent  # annotations/train.json lies beside images/
+            below = walk(self.root)
+        self.files = below if source.is_dir() or source.suffix.lower() in YAMLS else [self.source]
+        self.lists = {file for file in below if file.suffix.lower() == ".txt" and file.stem.lower() in SPLIT_WORDS}
+        media_root, media = (images.resolve(), walk(images.resolve())) if images else (self.root, below)
+        self.images = ImageIndex(media_root, filter(is_image, media))
+        self.videos = ImageIndex(media_root, filter(is_video, media))
+
+    @cached_property
+    def listed(self) -> dict[Path, tuple[str, list[str]]]:
+        """The split and the image names in each of train.txt, val.txt and test.txt."""
+        return {
+            file: (SPLIT_WORDS[file.stem.lower()], [name for _, name in read_lines(file, limit_mib=256)])
+            for file in sorted(self.lists)
+            if file.parent.name.lower() not in _OTHER_TASKS
+        }
+
+    @cached_property
+    def _listed_split(self) -> dict[Path, str]:
+        splits: dict[Path, str] = {}
+        for split, names in self.listed.values():
+            for name in names:
+                try:
+                    splits.setdefault(self.images.find(name, self.images.root, split), split)
+                except LookupError:
+                    continue  # if it has labels, their account says that the image is missing
+        return splits
+
+    def split_of(self, file: Path) -> str | None:
+        """The split that a list or a folder gives to an image or a video."""
+        return self._listed_split.get(file) or split_of_folder(file.parent, self.images.root)
+
+    def locate(self, labels: Labels, ledger: Ledger) -> Labels:
+        """Give each annotation its image and its split. Of rivals for an image, the one that names it best wins."""
+        claims = []
+        for annotation in labels.annotations:
+            try:
+                claims.append((*self._find(annotation), annotation))
+            except LookupError as error:
+                ledger.leave_out(annotation, str(error))
+        located: dict[object, Annotation] = {}
+        for _, image, annotation in sorted(claims, key=lambda claim: claim[0]):
+            key = image if isinstance(image, Path) else (image.video, image.number)
+            rival = located.get(key)
+            if rival and rival.label_file == annotation.label_file:  # one file spells the name in two ways
+                located[key] = replace(rival, boxes=rival.boxes + annotation.boxes)
+            elif rival:
+                ledger.leave_out(annotation, f"another label file describes its image: {rival.label_file}")
+            else:
+                # A label file that covers a whole split, such as val.json, outranks the folder of its images.
+                own = self.split_of(image if isinstance(image, Path) else image.video)
+                split = (annotation.split or own) if annotation.split_is_stated else (own or annotation.split)
+                if annotation.split not in (None, split):
+                    ledger.add("noted", f"lies in another split than its image: put in {split}", annotation.label_file)
+                located[key] = replace(annotation, image=image, split=split)
+        return Labels(labels.names, list(located.values()))
+
+    def _find(self, annotation: Annotation) -> tuple[tuple[int, bool, bool], Path | VideoFrame]:
+        """A rank that is the lower the better the annotation names its image, and the image."""
+        frame = annotation.image
+        if isinstance(frame, VideoFrame):
+            video = self._video(frame.video, annotation)
+            return (0, False, False), frame._replace(video=video, name=f"{video.stem}_f{frame.number:06d}.jpg")
+        errors = []
+        for rank, name in enumerate(filter(None, annotation.image_names)):
+            try:
+                image = self.images.find(name, annotation.label_file.parent, annotation.split)
+            except LookupError as error:
+                errors.append(error)
+            else:
+                elsewhere = self.split_of(image) not in (None, annotation.split)
+                return (rank, elsewhere, annotation.split is None), image
+        raise errors[0] if errors else LookupError("names no image")
+
+    def _video(self, name: Path, annotation: Annotation) -> Path:
+        """The video that the rows name, or that the label file is named after, or the only one that it can mean."""
+        near = annotation.label_file.parent
+        written = name.name if is_video(name) else name.stem
+        if self.videos.has_stem(written):
+            return self.videos.find(written, near, annotation.split)
+        if not is_video(name) and near in self._only_video:
+            return self._only_video[near]
+        raise LookupError(f"its video was not found: {written}")
+
+    @cached_property
+    def _only_video(self) -> dict[Path, Path]:
+        """For each folder with one table, the one video in it or in the whole source."""
+        tables = Counter(file.parent for file in self.files if file.suffix.lower() in TABLES)
+        videos = defaultdict(list)
+        for video in self.videos.files:
+            videos[video.parent].append(video)
+        choices = {folder: videos[folder] or self.videos.files for folder, count in tables.items() if count == 1}
+        return {folder: found[0] for folder, found in choices.items() if len(found) == 1}
