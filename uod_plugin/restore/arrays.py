@@ -1,0 +1,22 @@
+"""What restoration takes for an image, and how it changes one's size."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from uod_plugin.errors import UodError
+
+
+def require_bgr(image: np.ndarray) -> None:
+    if not isinstance(image, np.ndarray):
+        raise UodError(f"restoration needs an image as a NumPy array, not {type(image).__name__}")
+    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        raise UodError(f"restoration needs an 8-bit image with 3 channels, not {image.dtype} of shape {image.shape}")
+
+
+def resized(image: np.ndarray, long_side: int, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
+    """The image with its long side at `long_side`. The default interpolation is the one that Ultralytics uses."""
+    height, width = image.shape[:2]
+    scale = long_side / max(height, width)
+    return cv2.resize(image, (max(1, round(width * scale)), max(1, round(height * scale))), interpolation=interpolation)
