@@ -30,7 +30,13 @@ def _nelder_mead(score: Callable[[np.ndarray], float], start: np.ndarray, evalua
     return point(minimize(lambda angles: -score(point(angles)), first, method="Nelder-Mead", options=options).x)
 
 
-OPTIMISERS = {"nelder-mead": _nelder_mead, "fish-school": fish_school}
+OPTIMISERS: dict[str, Callable[..., np.ndarray]] = {"nelder-mead": _nelder_mead, "fish-school": fish_school}
+
+
+def optimiser_named(name: str) -> Callable[..., np.ndarray]:
+    if name not in OPTIMISERS:
+        raise UodError(f"restore: unknown optimiser {name!r}; choose from {', '.join(OPTIMISERS)}")
+    return OPTIMISERS[name]
 
 
 def _at(point: np.ndarray, size: int) -> Restoration:
@@ -50,11 +56,10 @@ def search(images: Iterable[np.ndarray], size: int, optimiser: str = "nelder-mea
 
     It judges at most six, evenly spaced among those that are usable.
     """
-    if optimiser not in OPTIMISERS:
-        raise UodError(f"restore: unknown optimiser {optimiser!r}; choose from {', '.join(OPTIMISERS)}")
+    maximise = optimiser_named(optimiser)
     frames = [resized(image, size) for image in images if is_usable(image)]
     if not frames:
         raise UodError("restore=auto has no usable image: all are black, blown out or featureless; try wiener")
     frames = [frames[at] for at in np.linspace(0, len(frames) - 1, min(len(frames), MAX_FRAMES), dtype=int)]
-    best = OPTIMISERS[optimiser](lambda point: guarded_score(_at(point, size), frames), _DEFAULTS, EVALUATIONS, seed)
+    best = maximise(lambda point: guarded_score(_at(point, size), frames), _DEFAULTS, EVALUATIONS, seed)
     return _at(best, size)

@@ -24,13 +24,13 @@ ENCODER_OPTIONS = {"crf": "18", "preset": "veryfast", "colorspace": "smpte170m",
 class VideoWriter:
     """Write BGR frames in a `with` block. The file appears when the block succeeds; its suffix picks the container.
 
-    The first frame sets the size. `fps` is only the rate that the file states.
+    The size and `pixel_aspect` are fixed at the first frame. `fps` is only the rate that the file states.
     """
 
     def __init__(self, path: str | Path, fps: float, pixel_aspect: Fraction = Fraction(1)) -> None:
         self.path = Path(path)
         self._rate = Fraction(fps).limit_denominator(1001)
-        self._pixel_aspect = pixel_aspect
+        self.pixel_aspect = pixel_aspect
         self._reformatter = VideoReformatter()
         self._stream: VideoStream | None = None
         self._last_pts = -1
@@ -68,7 +68,7 @@ class VideoWriter:
         assert isinstance(stream, VideoStream)
         stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
         stream.codec_context.time_base = TICK
-        stream.codec_context.sample_aspect_ratio = self._pixel_aspect
+        stream.codec_context.sample_aspect_ratio = self.pixel_aspect
         stream.codec_context.max_b_frames = 0  # with reordering and uneven times, MP4's stated duration is wrong
         stream.codec_context.thread_type = "AUTO"  # type: ignore[assignment]  # the enum moved between versions
         return stream

@@ -1,0 +1,47 @@
+"""`uod restore`: restored copies of pictures, videos and datasets."""
+
+# ruff: noqa: B008  (Typer takes its options as default values)
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import typer
+
+from uod_plugin.data.text import printable
+
+_MOST_LINES = 20
+
+
+def restore(
+    source: Path = typer.Argument(..., help="An image, a video, a folder of them, or a dataset YAML."),
+    out: Path = typer.Option(..., help="A new folder for the results."),
+    method: str = typer.Option(
+        "wiener",
+        "--restore",
+        "--method",
+        help="wiener, auto, stretch, clahe, grey-world, or parameters such as k=4,r=0.05,gamma=0.9.",
+    ),
+    imgsz: int = typer.Option(640, help="The long side, in pixels, that the parameters belong to."),
+    optimiser: str = typer.Option("nelder-mead", help="For auto: nelder-mead or fish-school."),
+    seed: int = typer.Option(0, min=0, help="For the fish school."),
+) -> None:
+    """Write restored copies at full size, with a before-and-after sheet and quality scores."""
+    from uod_plugin.restore.batch import Scores, restore_files
+    from uod_plugin.restore.plan import RECORD, SHEET
+
+    report = restore_files(source, out, method, imgsz, optimiser, seed)
+    count = len(report.files)
+    typer.echo(f"Restored {count} file{'s' * (count != 1)} with {report.restoration}.")
+    typer.echo(f"{'':6}{'Q':>10}{'UIQM':>8}{'UCIQE':>8}")
+    for side in ("before", "after"):
+        mean = Scores.mean([getattr(file, side) for file in report.files])
+        typer.echo(f"{side:6}{mean.q:10.2f}{mean.uiqm:8.3f}{mean.uciqe:8.3f}")
+    typer.echo(printable(f"See {out / SHEET}; each file's scores are in {out / RECORD}."))
+    for kind, lines in (("note", report.notes), ("error", report.problems)):
+        for line in lines[:_MOST_LINES]:
+            typer.echo(f"{kind}: {printable(line)}", err=True)
+        if len(lines) > _MOST_LINES:
+            typer.echo(f"{kind}: {len(lines) - _MOST_LINES} more are listed in {RECORD}", err=True)
+    if report.problems:
+        raise typer.Exit(1)
