@@ -55,11 +55,13 @@ class MaskedWiener(nn.Module):
 
     down: Tensor
     across: Tensor
+    colour_down: Tensor
+    colour_across: Tensor
 
     def __init__(self, k: float, r: float) -> None:
         super().__init__()
         down, across = (torch.tensor(side) for side in taps(k, r))
-        self.rank, self.reach = down.shape[0], down.shape[1] // 2
+        self.reach = down.shape[1] // 2
         self.register_buffer("down", down[:, None, :, None].clone())
         self.register_buffer("across", across[:, None, None, :].clone())
         self.register_buffer("colour_across", self.across.repeat(3, 1, 1, 1))
@@ -88,7 +90,7 @@ def _first_to_last(off_grey: Tensor) -> Tensor:
 
 
 def _to_bytes(x: Tensor) -> Tensor:
-    """Round as the array code does when it stores uint8."""
+    """Round as the array code does after the filter; the stretch would magnify the difference."""
     return (x.clamp(0, 1) * 255 + 0.5).floor() * (1 / 255)
 
 
@@ -98,13 +100,21 @@ def _stretch(x: Tensor, mean: Tensor, deviation: Tensor, gamma: float) -> Tensor
     grey = mean.mean(1, keepdim=True)
     target = grey + colour.LIFT * (0.5 - grey) + colour.CAST_KEPT * (mean - grey)
     low = torch.min((mean - span * target).relu(), 1 - span)
-    stretched = (x - low) / span
-    stretched = _to_bytes(stretched if gamma == 1 else stretched.relu() ** gamma)
-    ceiling = stretched[:, 1:2] + colour.RED_GAIN * (x[:, :1] - x[:, 1:2]).relu()
-    return torch.cat([torch.min(stretched[:, :1], ceiling), stretched[:, 1:]], 1)
+    stretched = ((x - low) / span).clamp(0, 1)
+    if gamma != 1:
+        stretched = (stretched.clamp(min=1e-7).log() * gamma).exp()  # ONNX Runtime's Pow is several times slower
+
+    red, green, blue = stretched.split([1, 1, 1], 1)
+    source_red, source_green, source_blue = x.split([1, 1, 1], 1)
+    much_red = (mean + colour.RED_SIGMAS * deviation)[:, :1]
+    red_behind = (green - colour.RED_LAG_KEPT * (source_green - source_red).relu()).relu()
+    red_ceiling = red_behind + colour.RED_GAIN * (source_red - torch.min(source_green, much_red)).relu()
+    blue_lead = (source_blue - source_green).relu()
+    blue_floor = torch.min(green + colour.BLUE_LEAD_KEPT * blue_lead, 2 * blue_lead).clamp(max=1)
+    return torch.cat([torch.min(red, red_ceiling), green, torch.max(blue, blue_floor)], 1)
 
 
 def _grey_world(x: Tensor, mean: Tensor) -> Tensor:
     mean = mean + 1 / 255
     limit = colour.MAX_GREY_WORLD_GAIN
-    return _to_bytes(x / (mean / mean.mean(1, keepdim=True)).clamp(1 / limit, limit))
+    return (x / (mean / mean.mean(1, keepdim=True)).clamp(1 / limit, limit)).clamp(0, 1)

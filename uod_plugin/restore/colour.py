@@ -13,7 +13,10 @@ MAX_GAIN = 3
 MAX_GAIN_RATIO = 2  # between channels: a flat one is mostly noise
 LIFT = 0.5  # how far the brightness moves towards mid-grey
 CAST_KEPT = 0.4  # with none, open water would turn grey
-RED_GAIN = 2  # red may lead green by this many times its lead in the source
+BLUE_LEAD_KEPT = 0.5
+RED_LAG_KEPT = 0.25  # where red was behind green, it stays behind by this share
+RED_SIGMAS = 1.5  # red this far above its mean stands out
+RED_GAIN = 3  # where red led or stood out, it may lead green by this many times as much
 MAX_GREY_WORLD_GAIN = 4
 
 
@@ -28,10 +31,29 @@ def stretch(image: np.ndarray, gamma: float, measured: np.ndarray) -> np.ndarray
 
     source = cv2.split(image)
     blue, green, red = (_levels(*channel, gamma) for channel in zip(source, low, span))
-    # Haze adds far more green and blue than red. Removing the same amounts everywhere would leave shadows red and
-    # deep water purple, so red may pass green only where it already did.
-    ceiling = cv2.addWeighted(cv2.subtract(source[2], source[1]), RED_GAIN, green, 1, 0)
-    return cv2.merge([blue, green, cv2.min(red, ceiling)])
+    ceiling = _red_ceiling(green, source[1], source[2], mean[2] + RED_SIGMAS * deviation[2])
+    return cv2.merge([cv2.max(blue, _blue_floor(green, source[1], source[0])), green, cv2.min(red, ceiling)])
+
+
+def _blue_floor(green: np.ndarray, source_green: np.ndarray, source_blue: np.ndarray) -> np.ndarray:
+    """The least blue that each pixel may have: clear blue water keeps part of its lead, however dark it is."""
+    lead = cv2.subtract(source_blue, source_green)
+    # Twice the lead bounds the floor, so that it fades out where the source was hardly blue.
+    return cv2.min(cv2.addWeighted(green, 1, lead, BLUE_LEAD_KEPT, 0), cv2.add(lead, lead))
+
+
+def _red_ceiling(green: np.ndarray, source_green: np.ndarray, source_red: np.ndarray, much_red: float) -> np.ndarray:
+    """The most red that each pixel may have, given its stretched `green`.
+
+    The stretch takes far more haze from green and blue than from red, which would leave shadows red and deep water
+    purple. So red stays behind green, unless it led in the source or stood out there, as on a red animal.
+    """
+    behind = cv2.addWeighted(green, 1, cv2.subtract(source_green, source_red), -RED_LAG_KEPT, 0)
+    lead = cv2.max(
+        cv2.addWeighted(source_red, RED_GAIN, source_green, -RED_GAIN, 0),
+        cv2.addWeighted(source_red, RED_GAIN, source_green, 0, -RED_GAIN * much_red),
+    )
+    return cv2.add(behind, lead)
 
 
 def grey_world(image: np.ndarray) -> np.ndarray:

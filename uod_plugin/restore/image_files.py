@@ -28,8 +28,10 @@ class ImageFile:
         picture = Image.fromarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB))
         if self.alpha is not None and path.suffix.lower() not in (".jpg", ".jpeg"):
             picture.putalpha(Image.fromarray(self.alpha))
-        quality = {"quality": 95, "subsampling": 0} if path.suffix.lower() in (".jpg", ".jpeg", ".webp") else {}
-        picture.save(path, compress_level=3, **quality, **self.metadata)
+        options: dict[str, Any] = {"compress_level": 3, **self.metadata}
+        if path.suffix.lower() in (".jpg", ".jpeg", ".webp"):
+            options.update(quality=95, subsampling=0)
+        picture.save(path, **options)
 
 
 def read_image(path: Path) -> ImageFile:
@@ -37,7 +39,7 @@ def read_image(path: Path) -> ImageFile:
     try:
         with Image.open(path) as opened:
             return _decode(opened, path)
-    except UnidentifiedImageError:
+    except (UnidentifiedImageError, ImportError):  # Ultralytics, once imported, has Pillow retry with a HEIF plugin
         raise UodError(f"{path}: cannot be read as an image: it is empty or of an unknown format") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise UodError(f"{path}: cannot be read as an image: {error}") from None

@@ -51,6 +51,7 @@ def is_usable(image: np.ndarray) -> bool:
     require_bgr(image)
     if min(image.shape[:2]) < 16:
         return False
-    small = resized(image, 32, cv2.INTER_AREA)  # averaging takes away sensor noise, which is no feature
+    small = resized(image, 64, cv2.INTER_AREA)  # averaging takes away sensor noise, which is no feature
     dark, blown = (small.max(axis=2) < 16).mean(), (small.min(axis=2) > 240).mean()
-    return bool(dark + blown < 0.9 and small.std(axis=(0, 1)).max() > 2)
+    detail = cv2.Laplacian(small, cv2.CV_16S, borderType=cv2.BORDER_REPLICATE)  # blind to a smooth fall of light
+    return bool(dark + blown < 0.9 and np.abs(detail).max() > 12)

@@ -48,7 +48,7 @@ def wiener(image: np.ndarray, k: float, r: float) -> np.ndarray:
         cv2.sepFilter2D(image, cv2.CV_32F, x, y, borderType=cv2.BORDER_CONSTANT) for y, x in zip(down, across)
     )
     for part in others:
-        total += part
+        total = cv2.add(total, part)
     for rows, columns, weight in _weight_outside(k, r, *image.shape[:2]):
         total[rows, columns] += weight * image[rows, columns]
     return cv2.add(total, last, dtype=cv2.CV_8U)
