@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,12 +11,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+THREADS = os.environ.get("OMP_NUM_THREADS") or str(min(os.cpu_count(), 4))  # importing Ultralytics sets it to 1
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_settings(tmp_path_factory):
-    """Keep Ultralytics' settings and the demo set out of the developer's home."""
-    os.environ["YOLO_CONFIG_DIR"] = str(tmp_path_factory.mktemp("config"))
+def pytest_configure(config):
+    """Before anything imports Ultralytics: keep its settings out of the developer's home, and keep it offline."""
+    folder = tempfile.TemporaryDirectory()
+    config.add_cleanup(folder.cleanup)
+    os.environ.update(YOLO_CONFIG_DIR=folder.name, YOLO_OFFLINE="1")
 
 
 @pytest.fixture(scope="session")
@@ -27,7 +30,9 @@ def shared():
 
 def user_environment(changes=None):
     """Ultralytics writes elsewhere, and sends no analytics, when it sees that pytest started it."""
-    return {**{key: value for key, value in os.environ.items() if key != "PYTEST_CURRENT_TEST"}, **(changes or {})}
+    environment = {key: value for key, value in os.environ.items() if key != "PYTEST_CURRENT_TEST"}
+    environment["OMP_NUM_THREADS"] = THREADS
+    return {**environment, **(changes or {})}
 
 
 def installed_command(name):
@@ -55,3 +60,19 @@ def yolo():
 @pytest.fixture(scope="session")
 def python():
     return installed_command("python")
+
+
+@pytest.fixture(scope="session")
+def demo_run(yolo, tmp_path_factory):
+    """The bare train command, run in an empty folder."""
+    folder = tmp_path_factory.mktemp("demo")
+    done = yolo("train", "model=cfg/models/yolo-uod.yaml", cwd=folder)
+    done.folder = folder / "runs" / "detect" / "train"
+    return done
+
+
+@pytest.fixture(scope="session")
+def checkpoint(request):
+    """YOLO-UOD trained on the demo set; copy it before exporting. UOD_TEST_CHECKPOINT names one, to skip training."""
+    given = os.environ.get("UOD_TEST_CHECKPOINT")
+    return Path(given) if given else request.getfixturevalue("demo_run").folder / "weights" / "best.pt"
