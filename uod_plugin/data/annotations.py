@@ -11,6 +11,7 @@ from uod_plugin.data.boxes import Xyxy
 from uod_plugin.data.text import number
 
 MAX_NAME_LENGTH = 300
+_INVISIBLE = str.maketrans("", "", "\0\u200b\ufeff")
 
 
 class Box(NamedTuple):
@@ -27,9 +28,13 @@ class Box(NamedTuple):
 
     @classmethod
     def named(cls, name: str, xyxy: Xyxy, place: str) -> Box:
+        """A box in pixels."""
+        if max(xyxy) < 2 and any(value % 1 for value in xyxy):
+            return cls.faulty(place, "coordinates must be pixels, not shares of the image")
         if len(name) > MAX_NAME_LENGTH:
             return cls.faulty(place, f"has a class name of over {MAX_NAME_LENGTH} characters")
-        return cls(class_name(name), xyxy, place) if name.strip() else cls.faulty(place, "has no class name")
+        name = class_name(name)
+        return cls(name, xyxy, place) if name else cls.faulty(place, "has no class name")
 
     @classmethod
     def from_text(cls, name: str, corners: Sequence[str], place: str) -> Box:
@@ -74,4 +79,4 @@ class Labels:
 
 def class_name(text: str) -> str:
     """A name without the differences that nobody can see."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())

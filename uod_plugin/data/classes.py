@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 from typing import Mapping, Sequence
 
@@ -39,6 +40,6 @@ def likely_misspellings(box_counts: Mapping[str, int]) -> list[tuple[str, str]]:
 
 def _spellings(name: str) -> Sequence[str]:
     """The bare letters, and those less any one but the first. Names one slip apart share one of these."""
-    letters = re.sub(r"[\W_]", "", name.lower())
+    letters = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
     shorter = [letters[:index] + letters[index + 1 :] for index in range(1, len(letters))]
     return [letters, *shorter] if len(letters) >= 4 else [letters]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
@@ -34,47 +35,45 @@ class Frame(NamedTuple):
 def own_folders_of(images: Sequence[Path]) -> list[tuple[str, ...]]:
     """For each image, the folders that tell it from the others, such as `("day",)` for `images/train/day/1.jpg`."""
     parents = [image.parent for image in images]
-    root = common_root(set(parents))
-    folders = {parent: own_folders(parts_below(parent, root)) for parent in set(parents)}
+    distinct = set(parents)
+    root = common_root(distinct)
+    folders = {parent: own_folders(parts_below(parent, root)) for parent in distinct}
     return [folders[parent] for parent in parents]
 
 
-def frame_in_name(stem: str) -> Frame | None:
-    """The frame that a name alone gives, as in `dive3-0012` or `7434_F1_f000545`."""
+def _parse(stem: str) -> tuple[str, int | None]:
+    """The clip and the number in a name: ("dive3", 12) for dive3-0012, ("", 12) for 0012, ("", None) for a photo."""
     numbered = _NUMBERED.fullmatch(stem)
-    if not numbered or _BARE.fullmatch(numbered["head"].lower()) or _PHOTO.fullmatch(stem):
-        return None
-    head = _HEAD.fullmatch(numbered["head"])
-    return Frame(head["clip"], int(numbered["number"])) if head and head["clip"] else None
-
-
-def _frame(folder: str, stem: str) -> tuple[Frame, bool]:
-    """The frame, and whether its clip's name leaves out the folder."""
-    frame = frame_in_name(stem)
-    if frame:
-        return frame, True
-    numbered = _NUMBERED.fullmatch(stem)
-    if numbered and _BARE.fullmatch(numbered["head"].lower()) and not numbered["head"].startswith("IMG") and folder:
-        return Frame(folder, int(numbered["number"])), False
-    return Frame(f"{folder}/{stem}" if folder else stem, None), False
+    if not numbered:
+        return "", None
+    if _BARE.fullmatch(numbered["head"].lower()):
+        return "", None if stem.startswith("IMG") else int(numbered["number"])
+    head = None if _PHOTO.fullmatch(stem) else _HEAD.fullmatch(numbered["head"])
+    return (head["clip"], int(numbered["number"])) if head and head["clip"] else ("", None)
 
 
 def frames_of(images: Sequence[Path]) -> list[Frame]:
     """The clip and frame number of each image. Pass a whole dataset at once, since folders count by comparison."""
-    found = []
+    parsed = []
     for image, folders in zip(images, own_folders_of(images)):
         *marked, stem = _EXPORT_TAIL.sub("", image.stem, count=1).split(FOLDER_MARK)
-        folder = "/".join((*folders, *marked))
-        found.append((folder, *_frame(folder, stem)))
+        parsed.append(("/".join((*folders, *marked)), stem, *_parse(stem)))
     # One clip may be spread over folders. But where a frame occurs in two, they hold two clips with one name.
-    first_folder: dict[Frame, str] = {}
-    reused = {
-        frame.clip for folder, frame, named in found if named and first_folder.setdefault(frame, folder) != folder
-    }
-    return [
-        Frame(f"{folder}/{frame.clip}", frame.number) if named and folder and frame.clip in reused else frame
-        for folder, frame, named in found
-    ]
+    homes: dict[tuple[str, int | None], str] = {}
+    reused = {clip for folder, _, clip, number in parsed if clip and homes.setdefault((clip, number), folder) != folder}
+    namesakes = Counter((folder, stem) for folder, stem, clip, _ in parsed if not clip)
+
+    frames = []
+    for image, (folder, stem, clip, number) in zip(images, parsed):
+        if clip:
+            frames.append(Frame(posixpath.join(folder, clip) if clip in reused else clip, number))
+        elif folder and number is not None:
+            frames.append(Frame(folder, number))
+        elif namesakes[folder, stem] > 1 and ".rf." not in image.name:  # Roboflow's namesakes are copies of one photo
+            frames.append(Frame(image.as_posix(), None))
+        else:
+            frames.append(Frame(posixpath.join(folder, stem), None))
+    return frames
 
 
 def clips_of(images: Sequence[Path]) -> dict[str, list[Path]]:

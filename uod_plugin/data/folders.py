@@ -7,11 +7,12 @@ import re
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
-from typing import Iterable
+from typing import Collection, Iterable
 
 IMAGE_SUFFIXES = frozenset(
     (".avif", ".bmp", ".dng", ".heic", ".heif", ".jp2", ".jpeg", ".jpg", ".mpo", ".png", ".tif", ".tiff", ".webp")
 )
+_SYSTEM = ("__MACOSX", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -38,7 +39,7 @@ def walk(root: Path) -> list[Path]:
             continue
         seen.add(real)
         with os.scandir(folder) as listing:
-            entries = sorted((e for e in listing if e.name[0] != "." and e.name != "__MACOSX"), key=lambda e: e.name)
+            entries = sorted((e for e in listing if e.name[0] != "." and e.name not in _SYSTEM), key=lambda e: e.name)
         files += [folder / entry.name for entry in entries if entry.is_file()]
         pending += [folder / entry.name for entry in reversed(entries) if entry.is_dir()]
     return files
@@ -83,8 +84,10 @@ def parts_below(folder: Path, root: Path) -> tuple[str, ...]:
     return folder.parts[len(root.parts) :] if folder.parts[: len(root.parts)] == root.parts else ()
 
 
-def common_root(folders: Iterable[Path]) -> Path:
-    """The folder that holds all of `folders`, or the `images` folder just above that."""
+def common_root(folders: Collection[Path]) -> Path:
+    """The folder that holds all of `folders`. Within one split, it is the `images` folder just above, if any."""
     levels = zip(*(folder.parts for folder in folders))
     root = Path(*(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)))
-    return next((above for above in (root, *root.parents)[:3] if above.name.lower() == "images"), root)
+    if any(split_of_folder(folder, root) for folder in folders):
+        return root
+    return next((above for above in (root, *root.parents)[:4] if above.name.lower() == "images"), root)

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
+import unicodedata
+from itertools import chain
 from pathlib import Path
 from typing import Sequence
 
+from uod_plugin.data.annotations import class_name
 from uod_plugin.data.clips import frames_of
 from uod_plugin.data.folders import common_root
 from uod_plugin.data.image_index import stem_of
@@ -46,9 +49,13 @@ def _by_pattern(images: Sequence[Path], pattern: str) -> list[str]:
     return groups
 
 
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", class_name(text)).lower()
+
+
 def _key(written: str) -> str:
     folder, slash, _ = written.replace("\\", "/").rpartition("/")
-    return (folder + slash + stem_of(written)).lower()
+    return _plain(folder + slash + stem_of(written))
 
 
 def _by_table(images: Sequence[Path], table: Path) -> list[str]:
@@ -60,7 +67,7 @@ def _by_table(images: Sequence[Path], table: Path) -> list[str]:
     spelling: dict[str, str] = {}  # "Reef A" and "reef a" are one site
     for line, cells in rows:
         if column < len(cells) and cells[column]:
-            group = spelling.setdefault(" ".join(cells[column].lower().split()), cells[column])
+            group = spelling.setdefault(_plain(cells[column]).rstrip("."), cells[column])
             key = _key(cells[0 if column else 1])
             if named.setdefault(key, group) != group:
                 raise UodError(
@@ -69,7 +76,7 @@ def _by_table(images: Sequence[Path], table: Path) -> list[str]:
     groups = []
     for image, frame in zip(images, frames_of(images)):
         tails = (_key("/".join(image.parts[start:])) for start in range(1, len(image.parts)))
-        key = next((key for key in (_key(str(image)), *tails, frame.clip.lower()) if key in named), "")
+        key = next((key for key in chain([_key(str(image))], tails, [_plain(frame.clip)]) if key in named), "")
         if not key:
             raise UodError(f"{table}: has no group for the image {quoted(image.name)} or its clip {quoted(frame.clip)}")
         groups.append(named[key])

@@ -104,7 +104,7 @@ def _leaks(report: CheckReport) -> Figure | None:
     for axes in panels:
         axes.set_axis_off()
     for left, right, (leak, pair) in zip(panels[::2], panels[1::2], pairs):
-        evidence = "the next frame" if pair.similarity is None else f"similarity {pair.similarity:.3f}"
+        evidence = "a neighbouring frame" if pair.similarity is None else f"similarity {pair.similarity:.3f}"
         _show(left, pair.image, leak.split)
         _show(right, pair.other, f"{leak.other}, {evidence}")
     return figure

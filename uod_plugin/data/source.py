@@ -82,7 +82,7 @@ def _best(source: Path, readings: Sequence[Source]) -> Source:
     causes += list(dict.fromkeys(errors))[:3]
     if best.labels.annotations and not causes:
         return best  # nothing but empty images
-    hint = "expected the Brackish download, PASCAL VOC, COCO, YOLO, AAU CSV or VIAME CSV"
+    hint = "expected the Brackish download, PASCAL VOC, COCO, YOLO, AAU CSV or VIAME CSV, unpacked"
     raise UodError("\n  ".join([f"{source}: no labelled image was found", *(causes or [hint])]))
 
 
@@ -91,9 +91,13 @@ def _is_read(file: Path, readings: Sequence[Source]) -> bool:
 
 
 def _read(tree: Tree, label_format: str, trust_yaml_paths: bool) -> Source:
-    if label_format == "yolo":
-        return _read_yolo(tree, trust_yaml_paths)
     source = Source(label_format)
+    if label_format == "yolo":
+        try:
+            return _read_yolo(tree, trust_yaml_paths)
+        except UodError as error:  # a stray YAML or class list must not stop another format
+            source.skip(tree.source, error)
+            return source
     source.labels = tree.locate(_read_files(tree, source, label_format, _READERS[label_format]), source.ledger)
     return source
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Collection, Mapping, Sequence
@@ -140,12 +140,13 @@ def _pool(dataset: Dataset, drop: Collection[str], ledger: Ledger) -> dict[Path,
 
 
 def _clips_and_views(images: Sequence[Path]) -> list[str]:
-    """Clips by name. Images whose names give no clip may still be frames, so their pixels group them."""
+    """Clips by name. Images that their names tie to no other may still be frames, so their pixels group them."""
     frames = frames_of(images)
-    # Copies of one photo that Roboflow has flipped or cropped share a name, and the first stands for them all.
-    photos = {frame.clip: image for frame, image in zip(frames[::-1], images[::-1]) if frame.number is None}
-    views = dict(zip(photos, view_groups([picture.fingerprint for picture in inspect_all(list(photos.values()))])))
-    return [f"view {views[frame.clip]}" if frame.number is None else f"clip {frame.clip}" for frame in frames]
+    lengths = Counter(clip for clip, _ in set(frames))
+    # Copies of one photo that Roboflow has flipped or cropped share a name, and one stands for them all.
+    lone = {frame.clip: image for frame, image in zip(frames, images) if lengths[frame.clip] == 1}
+    views = dict(zip(lone, view_groups([picture.fingerprint for picture in inspect_all(list(lone.values()))])))
+    return [f"view {views[frame.clip]}" if frame.clip in views else f"clip {frame.clip}" for frame in frames]
 
 
 def _write(

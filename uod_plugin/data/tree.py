@@ -26,7 +26,8 @@ class Tree:
         self.source = source.resolve() if source.is_dir() else source.parent.resolve() / source.name
         self.root = self.source if source.is_dir() else self.source.parent
         below = walk(self.root)
-        if source.is_file() and is_layout(self.root.name) and not any(is_image(f) or is_video(f) for f in below):
+        lacks_media = images is None and not any(is_image(file) or is_video(file) for file in below)
+        if source.is_file() and is_layout(self.root.name) and lacks_media:
             self.root = self.root.parent  # annotations/train.json lies beside images/
             below = walk(self.root)
         self.files = below if source.is_dir() or source.suffix.lower() in YAMLS else [self.source]
