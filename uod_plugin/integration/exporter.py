@@ -8,20 +8,23 @@ import os
 import shutil
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, Callable, ClassVar
 
 import torch
 from ultralytics.engine import exporter as engine
 from ultralytics.engine.exporter import Exporter
-from ultralytics.utils import LOGGER
+from ultralytics.utils import DEFAULT_CFG, LOGGER
 from ultralytics.utils.checks import check_imgsz
+from ultralytics.utils.export.onnx import onnx_int8_quantize
 
 from uod_plugin.errors import UodError
-from uod_plugin.integration import restoration
+from uod_plugin.integration import int8, restoration
 from uod_plugin.integration.data_yaml import load_data, our_datasets
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY
 from uod_plugin.integration.seams import diverted
+from uod_plugin.integration.telemetry import silence_runtimes
 
 CARRY_RESTORATION = ("onnx", "openvino", "torchscript", "engine")
 """The formats that trace the whole model. Others rebuild or cut it, or have not been tried."""
@@ -32,17 +35,25 @@ _ENGINE = ("engine", "tensorrt", "trt")
 class UodExporter(Exporter):
     uod_options: ClassVar[dict[str, Any]] = {}
     file: Path
+    for_tensorrt = False
+    """Whether an INT8 ONNX file takes the form that TensorRT reads, and not the one that is fast on a CPU."""
+
+    def __init__(self, cfg: Any = DEFAULT_CFG, overrides: Any = None, _callbacks: Any = None) -> None:
+        super().__init__(cfg, overrides, _callbacks)
+        self.calibration_split = (overrides or {}).get("split") or "train"  # not the split that will be scored
 
     def __call__(self, model: Any) -> str:
+        silence_runtimes()
         if self.args.format.lower() in _ENGINE:
             self._require_gpu()
-        if self.args.quantize == 8 and not self.args.data:
-            self.args.data = dict(model.args).get("data")  # calibrate on what it was trained on, never on COCO
-            load_data(engine.check_det_dataset, self.args.data, self.args.split)
+        if self.args.quantize == 8:
+            self.args.data = self.args.data or dict(model.args).get("data")  # what it was trained on, never COCO
+            load_data(engine.check_det_dataset, self.args.data, self.calibration_split)
         with ExitStack() as self.cleanup, diverted(engine, "check_det_dataset", load_data), our_datasets():
             try:
                 file = super().__call__(self._self_contained(model))
-            except (ValueError, AssertionError, ImportError) as error:  # a format, option or package that is not there
+            except (ValueError, AssertionError, ImportError, torch.onnx.errors.OnnxExporterError) as error:
+                # A format, option, package or operator that is not there.
                 raise UodError(f"format={self.args.format}: {error}") from error
         return self._final(file)
 
@@ -51,15 +62,52 @@ class UodExporter(Exporter):
             raise UodError(
                 "format=engine needs an NVIDIA GPU, and "
                 + ("device=cpu has none" if torch.cuda.is_available() else "PyTorch finds none here")
-                + ". An engine runs only on the kind of GPU that built it, so build it on the Jetson itself: "
-                "export with format=onnx opset=13, and run trtexec on that file there."
+                + ". An engine runs only on the kind of GPU that built it. For a Jetson, run "
+                "`uod jetson MODEL --board nano|xavier|orin --out DIR`, and build the engine from DIR on the board."
             )
+
+    def get_int8_calibration_dataloader(self, prefix: str = "") -> Any:
+        split, asked = self.calibration_split, self.args.fraction
+        fraction = engine.get_split_fraction(asked, split) if isinstance(asked, list) else asked
+
+        def build_dataloader(stock: Callable[..., Any], dataset: Any, batch: int, **arguments: Any) -> Any:
+            chosen = int8.spread(dataset, fraction)
+            LOGGER.info(f"{prefix} calibrating on {len(chosen)} of the {len(dataset)} {split} images")
+            return stock(chosen, batch=min(batch, len(chosen)), **arguments)
+
+        self.args.split, self.args.fraction = split, 1.0
+        with diverted(engine, "build_dataloader", build_dataloader):
+            return super().get_int8_calibration_dataloader(prefix)
+
+    def export_onnx(self, *args: Any, **kwargs: Any) -> str:
+        if self.args.quantize != 8 or self.qat:
+            return super().export_onnx(*args, **kwargs)
+        from onnxruntime import quantization
+
+        is_engine = self.args.format == "engine"
+        quantize = partial(int8.quantize_onnx, tensorrt=self.for_tensorrt or is_engine)
+        with diverted(quantization, "quantize_static", quantize):
+            file = super().export_onnx(*args, **kwargs)
+            if is_engine and self.model.yaml.get("restore"):
+                # TensorRT's own calibration cannot leave restoration out. Given ranges in the graph, it uses those.
+                onnx_int8_quantize(file, file, self.get_int8_calibration_dataloader(), self._transform_fn)
+        return file
+
+    def export_openvino(self, *args: Any, **kwargs: Any) -> str:
+        if self.args.quantize != 8:
+            return super().export_openvino(*args, **kwargs)
+        import nncf
+
+        with diverted(nncf, "quantize", int8.quantize_openvino):
+            return super().export_openvino(*args, **kwargs)
 
     def _self_contained(self, model: Any) -> Any:
         size = max(check_imgsz(self.args.imgsz, stride=model.stride, min_dim=2))
         restore = restoration.fixed(restoration.requested(self.uod_options, model), size)
         if restore and not restore.in_graph:
-            raise UodError(f"restore={restore.method} needs histograms, which a graph cannot hold: it cannot be exported")
+            raise UodError(
+                f"restore={restore.method} needs histograms, which a graph cannot hold: it cannot be exported"
+            )
         if restore and self.args.format.lower() not in (*CARRY_RESTORATION, *_ENGINE):
             raise UodError(f"format={self.args.format} cannot carry restoration; use {', '.join(CARRY_RESTORATION)}")
         model = copy.deepcopy(model)

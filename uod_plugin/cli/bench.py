@@ -1,0 +1,78 @@
+"""`uod bench`: time from a video file to boxes."""
+
+# ruff: noqa: B008  (Typer takes its options as default values)
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, List, Optional
+
+import typer
+
+from uod_plugin.data.text import printable
+from uod_plugin.errors import UodError
+
+if TYPE_CHECKING:
+    from uod_plugin.evaluate.timing import Timing
+
+
+def bench(
+    models: List[Path] = typer.Argument(..., help="Checkpoints, model YAMLs, ONNX files, OpenVINO folders or engines."),
+    source: Path = typer.Option(..., help="A video."),
+    runtime: str = typer.Option("torch", help="Where checkpoints and YAMLs run: torch, onnx or openvino."),
+    quantize: Optional[int] = typer.Option(None, help="8 to run checkpoints in INT8; needs --data."),
+    data: Optional[Path] = typer.Option(None, help="The dataset YAML whose train images calibrate INT8."),
+    imgsz: Optional[int] = typer.Option(
+        None, min=32, max=4096, help="The input's long side; by default the first model's."
+    ),
+    frames: int = typer.Option(100, min=1, help="Frames a round."),
+    rounds: int = typer.Option(3, min=1, help="Turns that each model takes."),
+    threads: Optional[int] = typer.Option(None, min=1, help="CPU threads; by default one a core."),
+    as_json: bool = typer.Option(False, "--json", help="Print JSON instead of a table."),
+) -> None:
+    """Time decoding, preparation, network and boxes, the whole rate and peak memory, with the models taking turns."""
+    from uod_plugin.evaluate.timing import time_models
+
+    timings = time_models(
+        models,
+        source,
+        runtime=runtime,
+        quantize=quantize,
+        data=data,
+        imgsz=imgsz,
+        frames=frames,
+        rounds=rounds,
+        threads=threads,
+    )
+    typer.echo(json.dumps([dataclasses.asdict(timing) for timing in timings], indent=2) if as_json else _table(timings))
+    if timings[0].losses:
+        raise UodError(f"{source}: {'; '.join(timings[0].losses)}. The times are for what could be read.")
+
+
+def _table(timings: list[Timing]) -> str:
+    rows = [("model", "runtime", "input", "decode", "prepare", "network", "boxes", "frames/s (range)", "peak MB")]
+    for one in timings:
+        height, width = one.input_shape
+        rows.append(
+            (
+                printable(one.model),
+                f"{one.runtime}, {one.precision}",
+                f"{width}x{height}",
+                f"{one.decode_ms:.2f}",
+                f"{one.prepare_ms:.2f}",
+                f"{one.network_ms:.2f}",
+                f"{one.boxes_ms:.2f}",
+                f"{one.fps:.1f} ({one.fps_range[0]:.0f}-{one.fps_range[1]:.0f})",
+                f"{one.peak_mb:.0f}",
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    lines = [
+        "  ".join(map(str.ljust, row[:2], widths)) + "  " + "  ".join(map(str.rjust, row[2:], widths[2:]))
+        for row in rows
+    ]
+    first = timings[0]
+    note = f"Stages: ms a frame, one at a time. Rate: overlapped, {first.frames} frames, threads: {first.threads}."
+    return "\n".join([*lines, note])

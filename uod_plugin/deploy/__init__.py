@@ -1,0 +1,1 @@
+"""From a checkpoint to a board: operator checks, the Jetson folder and its runner."""

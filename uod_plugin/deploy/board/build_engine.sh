@@ -1,0 +1,25 @@
+#!/bin/sh
+# Builds model.engine on this board, and keeps it only if it passes the self-test. Arguments go on to trtexec.
+# TRTEXEC and PYTHON name those programs, where they are not JetPack's own.
+set -eu
+cd "$(dirname "$0")"
+
+trtexec=${TRTEXEC:-$(command -v trtexec || echo /usr/src/tensorrt/bin/trtexec)}
+if ! command -v "$trtexec" >/dev/null; then
+    echo "error: $trtexec: not found; run this on the Jetson, with JetPack's TensorRT installed" >&2
+    exit 1
+fi
+
+# Before 8.4 the default workspace is 16 MiB, too little for the fast kernels. TensorRT 10 refuses the option.
+case $("$trtexec" --help 2>&1) in
+    *--memPoolSize*) workspace= ;;
+    *) workspace=--workspace=512 ;;
+esac
+
+draft=.partial.engine
+trap 'rm -f "$draft"' EXIT
+trap 'exit 1' HUP INT TERM
+"$trtexec" --onnx=model.onnx --saveEngine="$draft" @PRECISION@ $workspace "$@"
+"${PYTHON:-python3}" selftest.py --model "$draft"
+mv "$draft" model.engine
+echo "Built model.engine. Next: python3 run.py VIDEO --out boxes.jsonl"

@@ -1,0 +1,58 @@
+"""The Jetson boards, and what each one's TensorRT can read.
+
+The operators are those of onnx-tensorrt's `docs/operators.md` for 8.5. Those of 8.2 are the same, less what its
+changelog adds in 8.4 and 8.5.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from uod_plugin.errors import UodError
+
+# NonMaxSuppression is left out: before 8.5 it is experimental.
+_TENSORRT_8_2 = frozenset(
+    """
+    Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Cast Ceil Celu Clip
+    Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace DequantizeLinear Div Dropout Einsum
+    Elu Equal Erf Exp Expand EyeLike Flatten Floor GRU Gather GatherElements GatherND Gemm GlobalAveragePool
+    GlobalLpPool GlobalMaxPool Greater GreaterOrEqual HardSigmoid Identity If InstanceNormalization IsNaN LRN LSTM
+    LeakyRelu Less LessOrEqual Log LogSoftmax Loop LpNormalization LpPool MatMul Max MaxPool Mean Min Mul Neg Not Or
+    PRelu Pad Pow QuantizeLinear RNN Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax
+    ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize ReverseSequence Round Scan Scatter
+    ScatterElements ScatterND Selu Shape Sigmoid Sign Sin Sinh Size Slice Softmax Softplus Softsign SpaceToDepth Split
+    Sqrt Squeeze Sub Sum Tan Tanh ThresholdedRelu Tile TopK Transpose Unsqueeze Upsample Where
+    """.split()  # noqa: SIM905
+)
+_TENSORRT_8_5 = _TENSORRT_8_2 | frozenset(
+    """
+    GridSample HardSwish MeanVarianceNormalization Mod NonMaxSuppression NonZero OneHot RandomNormal RandomNormalLike
+    RandomUniform RandomUniformLike RoiAlign Shrink Trilu Xor
+    """.split()  # noqa: SIM905
+)
+
+
+@dataclass(frozen=True)
+class Board:
+    """`tensorrt` is the oldest version that the board is checked against. `opset` is the one that we export."""
+
+    name: str
+    tensorrt: str
+    opset: int
+    max_opset: int
+    operators: frozenset[str]
+    has_int8: bool
+
+
+# Opset 17 would bring LayerNormalization, which TensorRT has only from 8.6.
+BOARDS = {
+    "nano": Board("nano", "8.2", 13, 13, _TENSORRT_8_2, has_int8=False),
+    "xavier": Board("xavier", "8.5", 16, 17, _TENSORRT_8_5, has_int8=True),
+    "orin": Board("orin", "8.5", 16, 17, _TENSORRT_8_5, has_int8=True),  # JetPack 5; JetPack 6 reads all that it does
+}
+
+
+def find_board(name: str) -> Board:
+    if name.lower() not in BOARDS:
+        raise UodError(f"--board {name}: choose from {', '.join(BOARDS)}. An Orin Nano is an orin.")
+    return BOARDS[name.lower()]

@@ -1,0 +1,179 @@
+"""Writes the folder that is copied to a Jetson."""
+
+from __future__ import annotations
+
+import json
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+
+from uod_plugin import __version__
+from uod_plugin.deploy import runner
+from uod_plugin.deploy.boards import Board, find_board
+from uod_plugin.deploy.operators import obstacles
+from uod_plugin.deploy.runner import folder, selftest
+from uod_plugin.deploy.runner.errors import RunnerError
+from uod_plugin.deploy.runner.letterbox import Letterbox, Shape
+from uod_plugin.deploy.runner.networks import Network, open_network
+from uod_plugin.deploy.samples import filmed, sample_pictures
+from uod_plugin.errors import UodError
+from uod_plugin.files import atomic_folder
+
+TRTEXEC_FLAGS = {32: "--noTF32", 16: "--fp16", 8: "--int8 --fp16"}
+_BOARD_FILES = Path(__file__).with_name("board")
+_LAUNCHER = """#!/usr/bin/env python3
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    home = Path(__file__).resolve().parent
+    sys.path.insert(0, str(home))
+    from runner.command import {0}
+
+    {0}(home)
+"""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    board: Board
+    shape: Shape
+    quantize: int
+
+
+def write_bundle(
+    model: str | Path,
+    board: str,
+    out: str | Path,
+    *,
+    source: Path | None = None,
+    camera: Shape | None = None,
+    imgsz: int | None = None,
+    quantize: int | None = None,
+    data: Path | None = None,
+) -> Bundle:
+    """Write the new folder `out` from a checkpoint, a model YAML, or an ONNX file that `yolo export` made.
+
+    The input takes the proportions of `camera` (height, width), or else of `source`, a video or photo that also gives
+    the self-test some frames. `quantize` is the engine's precision: 16 by default, 32, or 8 calibrated on `data`.
+    """
+    model, target = Path(model), find_board(board)
+    if quantize not in (None, *TRTEXEC_FLAGS):
+        raise UodError(f"--quantize {quantize}: choose from 32, 16 and 8")
+    if quantize == 8 and not target.has_int8:
+        raise UodError(f"--quantize 8: the {target.name}'s GPU has no INT8 arithmetic; use 16")
+    if data and quantize != 8:
+        raise UodError("--data is for calibrating INT8; add --quantize 8")
+    with atomic_folder(Path(out)) as draft:
+        file = draft / folder.ONNX
+        try:
+            frames = filmed(source) if source else []
+            if model.suffix.lower() == ".onnx":
+                if camera or imgsz or quantize == 8:
+                    raise UodError(f"{model}: its size and INT8 ranges cannot be changed; give the checkpoint")
+                shutil.copyfile(model, file)
+                traced = None
+            else:
+                frame = camera or (frames[0].shape[:2] if frames else None)
+                traced = _export(model, target, file, frame, imgsz, quantize, data)
+            _check_graph(model, file, target)
+            network = open_network(file)
+            if not network.names:
+                raise UodError(f"{model}: holds no class names; export it with `yolo export`")
+            quantize = 8 if network.precision == "INT8" else quantize or 16
+            # Recording from PyTorch puts the export itself to the test. Rounding to INT8 is meant to differ.
+            _write_manifest(draft, target, quantize, network if traced is None or quantize == 8 else traced, frames)
+            selftest.check(folder.Folder(draft), file, network)
+        except RunnerError as error:
+            raise UodError(str(error).replace(str(file), str(model))) from None
+        _write_programs(draft, quantize)
+    return Bundle(target, network.shape, quantize)
+
+
+def _export(
+    model: Path,
+    board: Board,
+    file: Path,
+    frame: Shape | None,
+    imgsz: int | None,
+    quantize: int | None,
+    data: Path | None,
+) -> Network:
+    from uod_plugin.deploy.exporting import export_into, load_detector, shape_for  # an ONNX file needs no torch
+
+    detector = load_detector(model)
+    with tempfile.TemporaryDirectory() as scratch:
+        exported, traced = export_into(
+            Path(scratch),
+            detector,
+            shape_for(detector, frame, imgsz),
+            data,
+            tensorrt=True,
+            format="onnx",
+            opset=board.opset,
+            quantize=8 if quantize == 8 else None,  # trtexec rounds to FP16 itself
+        )
+        shutil.copyfile(exported, file)
+    return traced
+
+
+def _check_graph(model: Path, file: Path, board: Board) -> None:
+    """Refuse what the board cannot build, and drop the metadata that may hold a private path."""
+    try:
+        graph = onnx.load(file, load_external_data=False)
+    except Exception:  # protobuf's errors
+        raise UodError(f"{model}: cannot be read as an ONNX file") from None
+    lacking = obstacles(graph, board)
+    if not board.has_int8 and any(node.op_type == "QuantizeLinear" for node in graph.graph.node):
+        lacking.append("INT8")
+    if lacking:
+        raise UodError(f"{model}: the {board.name}'s TensorRT {board.tensorrt} lacks {', '.join(lacking)}")
+    for value in graph.graph.input:
+        if not all(side.dim_value for side in value.type.tensor_type.shape.dim):
+            raise UodError(f"{model}: has a dynamic shape; export it without dynamic=True, or give the checkpoint")
+    onnx.helper.set_model_props(
+        graph, {entry.key: entry.value for entry in graph.metadata_props if entry.key != "description"}
+    )
+    onnx.save(graph, file)
+
+
+def _write_manifest(draft: Path, board: Board, quantize: int, network: Network, frames: list[np.ndarray]) -> None:
+    (draft / folder.SAMPLES).mkdir()
+    recorded = {}
+    for name, picture in sample_pictures(frames, network.shape).items():
+        cv2.imencode(".png", picture)[1].tofile(draft / folder.SAMPLES / name)
+        rows = selftest.best_rows(network(Letterbox(picture, network.shape).tensor()))
+        recorded[name] = rows.astype(float).round(5).tolist()
+    manifest = {
+        "format": folder.FORMAT,
+        "uod_plugin": __version__,
+        "board": board.name,
+        "tensorrt": board.tensorrt,
+        "quantize": quantize,
+        "input_shape": network.shape,
+        "names": network.names,
+        "onnx_sha256": folder.sha256(draft / folder.ONNX),
+        "samples": recorded,
+    }
+    (draft / folder.MANIFEST).write_text(json.dumps(manifest) + "\n", encoding="utf-8")
+
+
+def _write_programs(draft: Path, quantize: int) -> None:
+    shutil.copytree(
+        Path(runner.__file__).parent, draft / "runner", ignore=shutil.ignore_patterns("__pycache__", "__main__.py")
+    )
+    shutil.copyfile(_BOARD_FILES / "README.txt", draft / "README.txt")
+    script = (_BOARD_FILES / "build_engine.sh").read_text(encoding="utf-8")
+    programs = {
+        "build_engine.sh": script.replace("@PRECISION@", TRTEXEC_FLAGS[quantize]),
+        "run.py": _LAUNCHER.format("run"),
+        "selftest.py": _LAUNCHER.format("test"),
+    }
+    for name, text in programs.items():
+        (draft / name).write_bytes(text.encode())  # as bytes, or Windows gives the board's shell the wrong line ends
+        (draft / name).chmod(0o755)

@@ -1,0 +1,115 @@
+"""TensorRT 8.2 to 10. GPU memory goes through the CUDA runtime's C interface, because JetPack has no PyCUDA."""
+
+import ctypes
+import json
+import threading
+from contextlib import suppress
+from ctypes.util import find_library
+from pathlib import Path
+from typing import Any, Dict, List, Tuple
+
+import numpy as np
+
+from .errors import RunnerError
+from .networks import Network
+
+TO_DEVICE, TO_HOST = 1, 2  # cudaMemcpyKind
+
+
+class TensorRtNetwork(Network):
+    runtime = "TensorRT"
+
+    def __init__(self, path: Path) -> None:
+        import tensorrt
+
+        metadata, plan = _split_header(path.read_bytes())
+        self._logger = tensorrt.Logger(tensorrt.Logger.WARNING)  # it and the runtime must outlive the engine
+        tensorrt.init_libnvinfer_plugins(self._logger, "")
+        self._runtime = tensorrt.Runtime(self._logger)
+        self._engine = self._runtime.deserialize_cuda_engine(plan)
+        if self._engine is None:
+            raise RunnerError("is damaged, or was built by another TensorRT or for another GPU; build it again here")
+        self._context = self._engine.create_execution_context()
+        if self._context is None:
+            raise RunnerError("does not fit in the GPU's free memory")
+
+        tensors = _tensors(tensorrt, self._engine)
+        if sorted(is_input for is_input, _, _ in tensors) != [False, True]:
+            raise RunnerError("must have one input and one output")
+        if any(dtype != tensorrt.float32 or min(shape) < 1 for _, shape, dtype in tensors):
+            raise RunnerError("must have a fixed shape, and FP32 at its input and output")
+        self._cuda = _Cuda()
+        self._addresses = [self._cuda.allocate(4 * int(np.prod(shape))) for _, shape, _ in tensors]
+        self._input = 0 if tensors[0][0] else 1
+        self._output_shape = tensors[1 - self._input][1]
+        self._describe(tensors[self._input][1], metadata)
+        if not metadata:
+            self.precision = "as built"
+        self._lock = threading.Lock()
+
+    def __call__(self, tensor: np.ndarray) -> np.ndarray:
+        tensor, output = np.ascontiguousarray(tensor, np.float32), np.empty(self._output_shape, np.float32)
+        if tensor.shape != (1, 3, *self.shape):
+            raise ValueError(f"the engine takes {self.shape}, not {tensor.shape}")
+        with self._lock:
+            self._cuda.copy(self._addresses[self._input], tensor.ctypes.data, tensor.nbytes, TO_DEVICE)
+            self._cuda.wait()  # a copy from pageable memory can return before the GPU has it
+            if not self._context.execute_v2(self._addresses):
+                raise RunnerError("TensorRT could not run the engine; its own message is above")
+            self._cuda.copy(output.ctypes.data, self._addresses[1 - self._input], output.nbytes, TO_HOST)
+        return output[0]
+
+
+def _split_header(data: bytes) -> Tuple[Dict[str, Any], bytes]:
+    """An engine from `yolo export` starts with a length and JSON; one from trtexec does not."""
+    end = 4 + int.from_bytes(data[:4], "little")
+    if end < len(data) and data[4:5] == b"{":
+        return json.loads(data[4:end].decode()), data[end:]
+    return {}, data
+
+
+def _tensors(tensorrt: Any, engine: Any) -> List[Tuple[bool, Tuple[int, ...], Any]]:
+    """Whether it is an input, its shape and its type, in the order that `execute_v2` takes addresses."""
+    if hasattr(engine, "num_io_tensors"):  # from 8.5; TensorRT 10 has no other way
+        names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
+        return [
+            (
+                engine.get_tensor_mode(name) == tensorrt.TensorIOMode.INPUT,
+                tuple(engine.get_tensor_shape(name)),
+                engine.get_tensor_dtype(name),
+            )
+            for name in names
+        ]
+    return [
+        (engine.binding_is_input(index), tuple(engine.get_binding_shape(index)), engine.get_binding_dtype(index))
+        for index in range(engine.num_bindings)
+    ]
+
+
+class _Cuda:
+    def __init__(self) -> None:
+        self._library = _load_cudart()
+        self._library.cudaGetErrorString.restype = ctypes.c_char_p
+
+    def allocate(self, size: int) -> int:
+        """Device memory that lasts as long as the process."""
+        address = ctypes.c_void_p()
+        self._check(self._library.cudaMalloc(ctypes.byref(address), ctypes.c_size_t(size)))
+        return address.value or 0
+
+    def copy(self, target: int, source: int, size: int, kind: int) -> None:
+        pointer = ctypes.c_void_p
+        self._check(self._library.cudaMemcpy(pointer(target), pointer(source), ctypes.c_size_t(size), kind))
+
+    def wait(self) -> None:
+        self._check(self._library.cudaDeviceSynchronize())
+
+    def _check(self, status: int) -> None:
+        if status:
+            raise RunnerError(f"CUDA failed: {self._library.cudaGetErrorString(status).decode()}")
+
+
+def _load_cudart() -> ctypes.CDLL:
+    with suppress(OSError):
+        return ctypes.CDLL("libcudart.so")
+    return ctypes.CDLL(find_library("cudart") or "/usr/local/cuda/lib64/libcudart.so")

@@ -1,0 +1,92 @@
+"""A video or a photo through OpenCV, read past damage, with an account of what was lost."""
+
+from pathlib import Path
+from typing import Iterator, List, Optional
+
+import cv2
+import numpy as np
+
+from .errors import RunnerError
+from .frame import Frame
+from .rotation import display_matrix, upright
+
+PHOTO_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+COUNTED_SUFFIXES = (".avi", ".m4v", ".mov", ".mp4")  # for other files, OpenCV estimates the count from the duration
+SOUND_OVERHANG_S = 0.25  # by this much such a duration may exceed the pictures'
+REORDER_FRAMES = 16  # a decoder holds back at most this many, so a gap can show this long after its cause
+MIN_RETRIES, MAX_RETRIES = 100, 20000
+
+
+class Recording:
+    """Iterate for the frames, then read `losses`. `threads` limits the decoder, in OpenCV 4.7 and later."""
+
+    def __init__(self, path: Path, threads: int = 0) -> None:
+        if not path.is_file():
+            raise RunnerError(f"{path}: no such file")
+        self.path, self._threads = path, threads
+        self.losses: List[str] = []
+
+    def __iter__(self) -> Iterator[Frame]:
+        self.losses = []
+        if self.path.suffix.lower() in PHOTO_SUFFIXES:
+            yield Frame(0, 0.0, self._photo())
+            return
+        capture = self._open()
+        try:
+            yield from self._frames(capture)
+        finally:
+            capture.release()
+
+    def _photo(self) -> np.ndarray:
+        data = np.fromfile(str(self.path), np.uint8)
+        image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+        if image is None:
+            raise RunnerError(f"{self.path}: cannot be read as an image")
+        return image
+
+    def _open(self) -> cv2.VideoCapture:
+        name = str(self.path.absolute())  # or "12:30.mp4" is taken for a protocol
+        if hasattr(cv2, "CAP_PROP_N_THREADS"):
+            capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, self._threads])
+        else:
+            capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG)
+        if not capture.isOpened():
+            raise RunnerError(f"{self.path}: cannot be read as a video")
+        if hasattr(cv2, "CAP_PROP_ORIENTATION_AUTO"):
+            capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
+        return capture
+
+    def _frames(self, capture: cv2.VideoCapture) -> Iterator[Frame]:
+        matrix = display_matrix(self.path)
+        stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+        step_s = 1 / (capture.get(cv2.CAP_PROP_FPS) or 25)
+        read, number, time_s, shift_s, gaps = 0, -1, -step_s, 0.0, 0
+        damaged_at: Optional[int] = None
+        while True:
+            # OpenCV answers a damaged packet as it does the end of the file, but goes on if it is asked again.
+            retries = min(max(stated - read, MIN_RETRIES), MAX_RETRIES)
+            failures = next((count for count in range(retries) if capture.grab()), None)
+            if failures is None:
+                break
+            ok, image = capture.retrieve()
+            if failures or not ok:
+                if damaged_at is None or read - damaged_at > REORDER_FRAMES:
+                    self.losses.append(f"damage after {max(time_s, 0):.2f} s")
+                damaged_at = read
+            if not ok:
+                continue
+            stamp_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            if stamp_s + shift_s <= time_s:  # files that were joined, or frames without a stamp
+                if stamp_s + shift_s < time_s - REORDER_FRAMES * step_s:
+                    shift_s = time_s + step_s - stamp_s
+                stamp_s = time_s + step_s - shift_s
+            gap = max(round((stamp_s + shift_s - time_s) / step_s) - 1, 0) if read else 0
+            # Away from damage, a gap in time is only a variable frame rate.
+            number += 1 + (gap if damaged_at is not None and read - damaged_at <= REORDER_FRAMES else 0)
+            read, gaps, time_s = read + 1, gaps + gap, stamp_s + shift_s
+            yield Frame(number, time_s, upright(image, matrix))
+        if not read:
+            raise RunnerError(f"{self.path}: holds no frame that can be decoded")
+        exact = gaps or self.path.suffix.lower() in COUNTED_SUFFIXES
+        if stated - read > (0 if exact else SOUND_OVERHANG_S / step_s):
+            self.losses.append(f"{read} frames could be read, of the {stated} that it states")

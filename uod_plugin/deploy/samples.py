@@ -1,0 +1,33 @@
+"""The pictures of the self-test."""
+
+from __future__ import annotations
+
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from uod_plugin.data.demo import draw_scene
+from uod_plugin.deploy.runner.letterbox import Letterbox, Shape
+from uod_plugin.deploy.runner.recording import Recording
+
+DRAWN, FILMED, FRAMES_APART = 3, 3, 15
+
+
+def filmed(source: Path) -> list[np.ndarray]:
+    """A few frames from the start of a video, or a photo."""
+    return [frame.image for frame in islice(Recording(source), 0, FILMED * FRAMES_APART, FRAMES_APART)]
+
+
+def sample_pictures(frames: list[np.ndarray], shape: Shape) -> dict[str, np.ndarray]:
+    """By file name, and already at the network's scale, so that the board's own resizing plays no part.
+
+    Black and white are there because FP16 fails on them first.
+    """
+    rng = np.random.default_rng(0)
+    pictures = {f"filmed-{index}.png": Letterbox(frame, shape).picture for index, frame in enumerate(frames)}
+    pictures.update(
+        {f"drawn-{index}.png": draw_scene(rng, max(shape))[0][: shape[0], : shape[1]] for index in range(DRAWN)}
+    )
+    pictures["black.png"], pictures["white.png"] = (np.full((*shape, 3), level, np.uint8) for level in (0, 255))
+    return pictures
