@@ -47,6 +47,18 @@ def test_a_hole_is_reported_and_later_frames_keep_their_numbers(film, number_on,
     assert times[-1] == pytest.approx(299 / 30, abs=1e-3)
 
 
+@pytest.mark.parametrize("suffix, codec", [*KINDS, ("m2ts", "libx264"), ("mpg", "mpeg2video")])
+def test_wherever_the_hole_is_every_lost_frame_is_counted(film, tmp_path, suffix, codec):
+    path, rng = film(tmp_path / f"a.{suffix}", 150, codec=codec), np.random.default_rng(0)
+    whole = path.read_bytes()
+    for _ in range(8):
+        path.write_bytes(whole)
+        zero(path, rng.uniform(0.15, 0.75), rng.uniform(0.003, 0.06))
+        with VideoReader(path) as video:
+            last = list(video)[-1]
+        assert (last.index, sum(loss.frames for loss in video.losses)) == (149, 150 - video.frames_decoded)
+
+
 @pytest.mark.parametrize("suffix", ["mp4", "mkv"])
 def test_a_lost_beginning_is_reported(film, number_on, tmp_path, suffix):
     path = film(tmp_path / f"a.{suffix}", 900)
@@ -67,7 +79,7 @@ def test_a_truncated_video_gives_what_is_left_and_reports_the_rest(film, tmp_pat
     assert sum(loss.frames for loss in losses) == pytest.approx(300 - len(indices), abs=3)
 
 
-@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])
+@pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts", "m2ts"])
 def test_a_variable_frame_rate_gives_true_times_and_no_loss(film, tmp_path, suffix):
     times_ms = [0, *itertools.accumulate([33] * 99 + [100] * 100 + [2000] + [33, 67, 50] * 33)]
     indices, times, _, losses = read(film(tmp_path / f"a.{suffix}", times_ms=times_ms))

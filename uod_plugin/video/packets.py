@@ -13,7 +13,7 @@ from av.container import InputContainer
 from uod_plugin.errors import UodError
 
 MAX_PIXELS = 1 << 27  # four times 8K
-PACKET_HEADER_BYTES = 128  # more than Matroska, AVI and FLV put between two packets
+PACKET_HEADER_BYTES = {"matroska": 128, "flv": 128, "avi": 9}  # the most that lies between intact packets
 FILE_HEADER_BYTES = 16384  # more than Matroska puts before the first
 SOUND_PADDING_S = 0.2  # an audio encoder's lead-in counts in a file's duration, but not in the stamps
 
@@ -53,6 +53,7 @@ class Packets:
         self._origin = self.stream.start_time or 0
         self._shift = 0  # ticks to add to the file's stamps, after a join or a hole
         self._last_dts: int | None = None
+        self._last_position: int | None = None
         self._video_end = self._origin
         self._sound_end_s = -math.inf
         self._avi_index: InputContainer | None = None
@@ -86,12 +87,13 @@ class Packets:
         read_to = 0
         skipped = False
         for packet in self._demux():
-            if packet.pos is not None and self._format in ("matroska", "avi", "flv"):
-                skipped |= packet.pos - read_to > (PACKET_HEADER_BYTES if read_to else FILE_HEADER_BYTES)
+            if packet.pos is not None and self._format in PACKET_HEADER_BYTES:
+                skipped |= packet.pos - read_to > (PACKET_HEADER_BYTES[self._format] if read_to else FILE_HEADER_BYTES)
                 if skipped and not read_to and self._origin * self.tick > 0.5:
                     self._origin = 0  # what FFmpeg took for the start is only the first part that survives
                 read_to = max(read_to, packet.pos) + packet.size
             if packet.stream.index == self.stream.index:
+                skipped |= self._follows_mpeg_break(packet)
                 self._restamp(packet, skipped)
                 yield packet, skipped or packet.is_corrupt
                 skipped = False
@@ -106,6 +108,23 @@ class Packets:
             self.broke_off = True
         except IndexError:
             pass  # PyAV, at the very end of a file in which damage looked like a new stream
+        # Other formats' durations may be a frame out; an AVI's count is exact.
+        self.broke_off |= self._is_avi and self.short_by_s * self.fps > 0.75
+
+    def _follows_mpeg_break(self, packet: av.Packet) -> bool:
+        """Whether a jump in an MPEG stream's clock may be damage. Its demuxer finds its way back without a word."""
+        if self._format != "mpegts":
+            return self._format == "mpeg"  # a program stream has a fixed rate, so every gap is a loss
+        start, self._last_position = self._last_position, packet.pos
+        if start is None or packet.pos is None or packet.dts is None or self._last_dts is None:
+            return False
+        if (packet.dts - self._last_dts) * self.tick * self.fps < 1.5:
+            return False
+        with self._path.open("rb") as file:
+            file.seek(start)
+            between = file.read(min(max(0, packet.pos - start), 1 << 24))
+        # Each unit of a transport stream begins with "G"; camcorders put four bytes of time before it.
+        return not any(set(between[at::unit]) <= set(b"G") for at, unit in ((0, 188), (0, 192), (4, 192), (0, 204)))
 
     def _restamp(self, packet: av.Packet, after_skip: bool) -> None:
         if packet.dts is not None:

@@ -86,7 +86,9 @@ class VideoReader:
 
     def _decode(self) -> Iterator[av.VideoFrame]:
         smallest = REPEAT_MARKER_BYTES if self._decoder.name == "mpeg4" else 0
+        time_s = 0.0
         for packet, after_break in self._packets:
+            previous_s = time_s
             time_s = self._timeline.end_s if packet.pts is None else self._packets.seconds(packet.pts)
             if packet.pts is not None and packet.size > smallest and not packet.is_discard:
                 self._timeline.expect(time_s)
@@ -95,6 +97,7 @@ class VideoReader:
             elif self._stored_order is not None:
                 self._stored_order.append(packet.pts)
             if after_break:
+                self._timeline.suspect(previous_s)
                 self._timeline.suspect(time_s)
             try:
                 yield from self._decoder.decode(packet)

@@ -35,7 +35,7 @@ class Timeline:
         self.losses: list[Loss] = []
         self._steps = deque([nominal_step_s], maxlen=15)
         self._expected: list[float] = []  # a heap: the times of packets that have not yet given a frame
-        self._breaks: deque[float] = deque(maxlen=64)
+        self._breaks: deque[float] = deque(maxlen=256)
         self._index = -1
         self._time_s = -nominal_step_s
 
@@ -53,7 +53,7 @@ class Timeline:
         heapq.heappush(self._expected, time_s)
 
     def suspect(self, time_s: float) -> None:
-        """Note a sign of a break in the file just before the packet with this time."""
+        """Note a sign of a break in the file close to this time."""
         self._breaks.append(time_s)
 
     def given_up(self, time_s: float | None) -> bool:
@@ -70,10 +70,12 @@ class Timeline:
         elif time_s <= self._time_s:
             time_s = self._time_s + step_s / 2
         gap_s = time_s - self._time_s
-        would_fit = max(0, round(gap_s / step_s) - 1)
+        would_fit = max(0, int(gap_s / step_s - 0.6))  # a step and a half is still no gap: telecine has them
         missing = self._unanswered(time_s)
         if interlaced:  # each field may have had a packet of its own
             missing = min(missing, would_fit)
+        if spoilt:
+            self.suspect(time_s)
         if any(self._time_s - NEAR_S < at <= time_s + NEAR_S for at in self._breaks):
             missing = max(missing, would_fit)
         if missing:
@@ -81,7 +83,6 @@ class Timeline:
         elif self._index >= 0:
             self._steps.append(gap_s)
         if spoilt:
-            self.suspect(time_s)
             self._record(Loss(time_s, time_s + step_s, 0, "damage"))
         self._index += 1 + missing
         self._time_s = time_s
@@ -91,7 +92,7 @@ class Timeline:
         """Close the account of a file whose packets ended `short_by_s` before its stated end."""
         step_s = self.step_s
         undecoded = sum(at > self._time_s + 0.75 * step_s for at in self._expected)
-        absent = round(short_by_s / step_s) if short_by_s > 1.5 * step_s else 0
+        absent = round(max(0, short_by_s) / step_s) if broke_off or short_by_s > 1.5 * step_s else 0
         if undecoded or absent or broke_off:
             missing = undecoded + absent
             self._record(Loss(self.end_s, self.end_s + missing * step_s, missing, "cut short"))
