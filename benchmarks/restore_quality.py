@@ -69,9 +69,7 @@ def in_a_graph(images: list[np.ndarray]) -> None:
 
 
 def colour_faults(images: list[np.ndarray]) -> None:
-    print(
-        "Share of pixels that turn red or purple without being bright in red, and that stop being blue: mean (worst image)"
-    )
+    print("Share of pixels: dim in red and turned red or purple; no longer blue. Mean (worst image)")
     for name, restore in (("plain stretch", plain_stretch), ("stretch", Restoration("stretch"))):
         red, not_blue = [], []
         for image in images:

@@ -15,7 +15,7 @@ from uod_plugin.restore import parse_restoration
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 
 METHODS = ["wiener", "k=8,r=0.01,gamma=1.3", "stretch:gamma=0.8", "grey-world"]
-# Each is marked as supported in the operator table of onnx-tensorrt, already in its release 8.0.
+# Each is marked as supported in onnx-tensorrt's operator tables for TensorRT 7.2 and 8.4, on either side of 8.2.
 TENSORRT = {"Abs", "Add", "Cast", "Clip", "Concat", "Constant", "Conv", "Div", "Exp", "Floor", "Gather", "Greater"}
 TENSORRT |= {"Identity", "Log", "MatMul", "Max", "Min", "Mul", "Range", "ReduceMax", "ReduceMean", "ReduceMin", "Relu"}
 TENSORRT |= {"Reshape", "Shape", "Slice", "Split", "Sqrt", "Sub", "Transpose", "Unsqueeze"}
