@@ -1,6 +1,7 @@
 """From a network's output to rows of x1, y1, x2, y2, score, class."""
 
-import cv2
+from typing import List
+
 import numpy as np
 
 from .errors import RunnerError
@@ -27,8 +28,19 @@ def candidates(output: np.ndarray, conf: float) -> np.ndarray:
 def select(output: np.ndarray, conf: float = CONF, iou: float = IOU) -> np.ndarray:
     """The candidates that no better box of their class overlaps by more than `iou`, best first."""
     rows = candidates(output, conf)
-    if len(rows) > 1 and not _is_final(output):
-        apart = rows[:, 5:] * (rows[:, :4].max() - rows[:, :4].min() + 1)  # so that classes never overlap
-        xywh = np.column_stack((rows[:, :2] + apart, rows[:, 2:4] - rows[:, :2]))
-        rows = rows[np.array(cv2.dnn.NMSBoxes(xywh.tolist(), rows[:, 4].tolist(), 0, iou), int).ravel()]
-    return rows[:MAX_BOXES]
+    if _is_final(output):
+        return rows[:MAX_BOXES]
+    # Not cv2.dnn.NMSBoxes: in the OpenCV of JetPack 4 it cuts boxes to whole pixels.
+    rows = rows[np.argsort(-rows[:, 4], kind="mergesort")]
+    x1, y1, x2, y2, _, kind = np.ascontiguousarray(rows.T)
+    area = (x2 - x1) * (y2 - y1)
+    waiting = np.ones(len(rows), bool)
+    kept: List[int] = []
+    while waiting.any() and len(kept) < MAX_BOXES:
+        best = int(waiting.argmax())
+        width = np.maximum(np.minimum(x2, x2[best]) - np.maximum(x1, x1[best]), 0)
+        shared = width * (np.minimum(y2, y2[best]) - np.maximum(y1, y1[best]))
+        waiting &= (shared <= iou * (area + area[best] - shared)) | (kind != kind[best])
+        waiting[best] = False
+        kept.append(best)
+    return rows[kept]

@@ -8,7 +8,7 @@ import numpy as np
 
 from .errors import RunnerError
 from .frame import Frame
-from .rotation import display_matrix, upright
+from .mp4 import upright, video_track
 
 PHOTO_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 COUNTED_SUFFIXES = (".avi", ".m4v", ".mov", ".mp4")  # for other files, OpenCV estimates the count from the duration
@@ -57,7 +57,7 @@ class Recording:
         return capture
 
     def _frames(self, capture: cv2.VideoCapture) -> Iterator[Frame]:
-        matrix = display_matrix(self.path)
+        track = video_track(self.path)
         stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
         step_s = 1 / (capture.get(cv2.CAP_PROP_FPS) or 25)
         read, number, time_s, shift_s, gaps = 0, -1, -step_s, 0.0, 0
@@ -81,10 +81,10 @@ class Recording:
                     shift_s = time_s + step_s - stamp_s
                 stamp_s = time_s + step_s - shift_s
             gap = max(round((stamp_s + shift_s - time_s) / step_s) - 1, 0) if read else 0
-            # Away from damage, a gap in time is only a variable frame rate.
-            number += 1 + (gap if damaged_at is not None and read - damaged_at <= REORDER_FRAMES else 0)
+            near_damage = damaged_at is not None and read - damaged_at <= REORDER_FRAMES
+            number += 1 + (gap if near_damage or not track.variable_rate else 0)
             read, gaps, time_s = read + 1, gaps + gap, stamp_s + shift_s
-            yield Frame(number, time_s, upright(image, matrix))
+            yield Frame(number, time_s, upright(image, track.matrix))
         if not read:
             raise RunnerError(f"{self.path}: holds no frame that can be decoded")
         exact = gaps or self.path.suffix.lower() in COUNTED_SUFFIXES

@@ -1,0 +1,38 @@
+"""Runs Ultralytics' engine export on a CPU, up to the function that calls TensorRT, and keeps what that was given."""
+
+import json
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import torch
+from ultralytics import YOLO
+from ultralytics.engine import exporter
+from ultralytics.utils.export import engine
+
+from uod_plugin.integration.exporter import UodExporter
+
+stock_engine, stock_onnx = exporter.Exporter.export_engine, UodExporter.export_onnx
+
+
+def export_engine(self):
+    self.real_input = self.im
+    self.im = SimpleNamespace(device=torch.device("cuda"))
+    return stock_engine(self)
+
+
+def export_onnx(self):
+    self.im = self.real_input
+    return stock_onnx(self)
+
+
+def onnx2engine(onnx_file, file, _workspace, quantize, dynamic, shape, dataset, metadata, **_):
+    batches = [[*batch["img"].shape, Path(batch["im_file"][0]).parent.name] for batch in dataset or ()]
+    given = {"quantize": quantize, "dynamic": dynamic, "shape": shape, "batches": batches, "metadata": metadata}
+    Path(file).write_text(json.dumps(given).ljust(200_000))  # Ultralytics refuses a small file
+
+
+UodExporter._require_gpu = lambda self: None
+exporter.Exporter.export_engine, UodExporter.export_onnx, engine.onnx2engine = export_engine, export_onnx, onnx2engine
+for model, arguments in json.loads(sys.argv[1]).items():
+    YOLO(model).export(format="engine", device="cpu", **arguments)

@@ -1,0 +1,89 @@
+import json
+import queue
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import cv2
+import numpy as np
+import pytest
+
+from uod_plugin.deploy.runner import live
+
+
+@pytest.fixture
+def camera():
+    """A Motion JPEG camera on this machine. Each connection gets the next list of pictures, or is refused."""
+    scripts, refused = queue.Queue(), threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            script = [] if scripts.empty() else scripts.get()
+            if not script:
+                refused.set()
+                return self.send_error(503)
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace;boundary=frame")
+            self.end_headers()
+            for picture in script:
+                jpeg = cv2.imencode(".jpg", picture)[1].tobytes()
+                self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg))
+                self.wfile.write(jpeg + b"\r\n")
+            return None
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.scripts, server.refused = scripts, refused
+        server.url = f"http://diver:secret@127.0.0.1:{server.server_port}/video"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def greys(levels):
+    return [np.full((48, 64, 3), level, np.uint8) for level in levels]
+
+
+def test_a_slow_consumer_gets_the_newest_frame(camera):
+    camera.scripts.put(greys([0] * 5))
+    frames = iter(live.LiveSource(camera.url))
+    next(frames)
+    assert camera.refused.wait(30)
+    camera.scripts.put(greys(range(10, 210, 10)))
+    while not camera.scripts.empty() or not camera.refused.wait(30):  # until it has asked again, so has read them all
+        camera.refused.clear()
+        assert camera.refused.wait(30)
+    newest = next(frames)
+    frames.close()
+    assert newest.number == 24 and abs(newest.image.mean() - 200) < 2
+
+
+@pytest.mark.parametrize("version", ["3.6", "own"])
+def test_it_reconnects_and_adds_to_its_file(on_board, version, bundle, camera, scenes, tmp_path):
+    for script in (greys([0] * 6), [], [scenes[0]] * 6):
+        camera.scripts.put(script)
+    out = tmp_path / "live.jsonl"
+    out.write_text('{"cut by a power fail')
+    done = on_board(version, bundle / "run.py", camera.url, "--out", out, "--wait", 2.5, ok=False)
+    earlier, *lines = out.read_text().splitlines()
+    frames = list(map(json.loads, lines))
+    assert earlier == '{"cut by a power fail'
+    assert frames[0]["boxes"] == [] and frames[-1]["boxes"] and frames[-1]["frame"] == 11
+    assert "connecting again" in done.stderr and "connected after" in done.stderr and "gives no frames" in done.stderr
+    assert "secret" not in done.stderr
+
+
+def test_a_source_that_never_worked_is_an_error(on_board, bundle, camera):
+    assert "/video: gives no frames" in on_board("own", bundle / "run.py", camera.url, ok=False).stderr
+
+
+def test_a_csi_camera_goes_through_argus(monkeypatch):
+    monkeypatch.setattr(cv2, "getBuildInformation", lambda: "GStreamer:   YES (1.14.5)")
+    pipeline, interface = live.capture_arguments("csi:1:1280x720@30")
+    assert interface == cv2.CAP_GSTREAMER
+    assert pipeline.startswith("nvarguscamerasrc sensor-id=1 ! video/x-raw(memory:NVMM),")
+    assert "width=1280,height=720,framerate=30/1 ! nvvidconv" in pipeline
+    monkeypatch.setattr(cv2, "getBuildInformation", lambda: "GStreamer:   NO")
+    with pytest.raises(live.RunnerError, match="has no GStreamer"):
+        live.capture_arguments("csi:0")

@@ -1,0 +1,59 @@
+import struct
+
+import cv2
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.parametrize("version", ["3.6", "3.8", "own"])
+
+
+@pytest.fixture
+def run(on_board, version, bundle):
+    return lambda video, ok=True: on_board(version, bundle / "run.py", video, ok=ok)
+
+
+@pytest.fixture
+def pictures(scenes):
+    return scenes * 5
+
+
+@pytest.mark.parametrize("name", ["hole.mp4", "hole.mkv"])
+def test_it_reads_past_damage_and_reports_it(run, write_video, pictures, tmp_path, name):
+    video = write_video(tmp_path / name, pictures)
+    data = bytearray(video.read_bytes())
+    data[len(data) // 2 : len(data) // 2 + len(data) // 20] = bytes(len(data) // 20)
+    video.write_bytes(data)
+    done = run(video, ok=False)
+    assert 45 < len(done.frames) < 60
+    assert f"{name}: " in done.stderr and f"{len(done.frames)} frames could be read, of the 60" in done.stderr
+    assert (done.frames[-1]["frame"], done.frames[-1]["time_s"]) == (59, 2.36)
+
+
+def test_a_truncated_file_gives_what_it_has_and_fails(run, write_video, pictures, tmp_path):
+    video = write_video(tmp_path / "cut.avi", pictures, "mpeg4")
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    done = run(video, ok=False)
+    assert 20 < len(done.frames) < 35 and "of the 60 that it states" in done.stderr
+
+
+def test_a_variable_rate_keeps_every_frame_and_its_time(run, write_video, pictures, tmp_path):
+    times_ms = [40 * n if n < 12 else 480 + 120 * (n - 12) for n in range(24)]
+    frames = run(write_video(tmp_path / "uneven.mp4", pictures[:24], "mpeg4", times_ms)).frames
+    assert [(frame["frame"], frame["time_s"]) for frame in frames] == [(n, ms / 1000) for n, ms in enumerate(times_ms)]
+
+
+def test_joined_files_give_all_frames_at_rising_times(run, write_video, pictures, tmp_path):
+    half = write_video(tmp_path / "half.ts", pictures[:24]).read_bytes()
+    (tmp_path / "joined.ts").write_bytes(half * 2)
+    times = [frame["time_s"] for frame in run(tmp_path / "joined.ts").frames]
+    assert times == pytest.approx(np.arange(48) / 25)
+
+
+def test_rotation_metadata_is_heeded(run, write_video, scenes, expected, assert_same_boxes, tmp_path):
+    on_its_side = [cv2.rotate(scene, cv2.ROTATE_90_COUNTERCLOCKWISE) for scene in scenes]
+    video = write_video(tmp_path / "turned.mov", on_its_side, "png")
+    data = bytearray(video.read_bytes())
+    at = data.rindex(b"tkhd") + 44
+    data[at : at + 20] = struct.pack(">5i", 0, 65536, 0, -65536, 0)  # a quarter turn clockwise, by ISO 14496-12
+    video.write_bytes(data)
+    assert_same_boxes(run(video).frames, expected)
