@@ -6,7 +6,7 @@ import copy
 import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -14,11 +14,13 @@ from ultralytics.data.dataset import YOLODataset
 from ultralytics.data.utils import exif_size
 from ultralytics.utils import LOGGER, NUM_THREADS
 
+from uod_plugin.data.dataset import Dataset
+from uod_plugin.data.ledger import Ledger
+from uod_plugin.data.pictures import inspect_all
+from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.yolo_labels import LabelFinder, read_labels
 from uod_plugin.errors import UodError
-
-if TYPE_CHECKING:
-    from uod_plugin.restore import Restoration
+from uod_plugin.restore import Restoration
 
 
 class UodDataset(YOLODataset):
@@ -38,10 +40,14 @@ class UodDataset(YOLODataset):
         self._npy_files = [Path(f"{image}.cache.npy") for image in self.im_files]
 
     def get_img_files(self, img_path: str | list[str]) -> list[str]:
-        try:
-            return super().get_img_files(img_path)
-        except FileNotFoundError:
-            raise UodError(f"{img_path}: no images are there") from None
+        """The images that `uod data` would find: a list's relative paths never start at the working directory."""
+        entries = tuple(map(Path, img_path if isinstance(img_path, list) else [img_path]))
+        split, ledger = "train" if self.augment else "val", Ledger()
+        dataset = Dataset(Path(self.data["yaml_file"]), Path(self.data["path"]), (), {split: entries})
+        files = sorted(map(str, list_images(dataset, ledger)[split]))
+        if ledger.findings:
+            raise UodError(str(ledger.findings[0]))
+        return files[: self.fraction if isinstance(self.fraction, int) else max(round(len(files) * self.fraction), 1)]
 
     def get_labels(self) -> list[dict[str, Any]]:
         """Read every label afresh: a cache would be written among the user's files."""
@@ -49,6 +55,7 @@ class UodDataset(YOLODataset):
         files = [find(Path(image)) for image in self.im_files]
         with ThreadPoolExecutor(NUM_THREADS) as pool:
             self.shapes = dict(zip(self.im_files, pool.map(_shape, self.im_files)))
+        self._warn_of_dim_images()
         class_count = 2**24 if self.single_cls else self.data["nc"]
         rows = [read_labels(file, class_count) if file else np.zeros((0, 5), np.float32) for file in files]
         boxes, unlabelled = sum(map(len, rows)), files.count(None)
@@ -60,6 +67,14 @@ class UodDataset(YOLODataset):
             dict(common, im_file=image, shape=self.shapes[image], cls=row[:, :1], bboxes=row[:, 1:], segments=[])
             for image, row in zip(self.im_files, rows)
         ]
+
+    def _warn_of_dim_images(self) -> None:
+        """A camera writes all its files alike, so a sample of those that can hold 16 bits tells."""
+        deep = [Path(file) for file in self.im_files if file.lower().endswith((".png", ".tif", ".tiff"))]
+        sample = deep[:: max(len(deep) // 16, 1)]
+        cautions = [f"{file}: {seen.caution}" for file, seen in zip(sample, inspect_all(sample)) if seen.caution]
+        if cautions:
+            LOGGER.warning(f"{cautions[0]}. `uod data check` lists all such files.")
 
     def load_image(self, i: int, *args: Any, **kwargs: Any) -> tuple[np.ndarray, tuple[int, int], tuple[int, int]]:
         if self.restoration is None or self.ims[i] is not None:

@@ -41,7 +41,7 @@ def _new(stock: Callable[..., None], yolo: Any, cfg: str, *args: Any, **kwargs: 
 def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwargs: Any) -> Any:
     asked = {**load_arguments(kwargs["cfg"]), **kwargs} if mode == "train" and kwargs.get("cfg") else kwargs
     spec = getattr(yolo.model, "yaml", None)
-    ours = is_our_spec(spec) if isinstance(spec, dict) else _is_our_export(yolo)
+    ours = is_our_spec(spec) if isinstance(spec, dict) else is_our_file(yolo.model)
     if ours or DEFAULTS.keys() & asked.keys() or is_our_file(asked.get("resume")):
         from uod_plugin.integration import runs
 
@@ -53,10 +53,3 @@ def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwarg
     if mode == "predict" and hasattr(yolo.predictor, "uod_options"):
         yolo.predictor = None  # left by an earlier call with our options
     return stock(yolo, *args, **kwargs)
-
-
-def _is_our_export(yolo: Any) -> bool:
-    """Asked on every frame, so the file is read once."""
-    if "_uod_export" not in vars(yolo):
-        vars(yolo)["_uod_export"] = is_our_file(yolo.model)
-    return vars(yolo)["_uod_export"]

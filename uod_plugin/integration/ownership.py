@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import os
 import re
 import zipfile
 from pathlib import Path
@@ -44,7 +46,13 @@ def is_our_file(model: object) -> bool:
     return FORMAT_KEY in export_metadata(path)
 
 
-def export_metadata(path: Path | str) -> dict[str, Any]:
+def export_metadata(path: Path | str) -> Mapping[str, Any]:
+    """Cached, because prediction asks on every frame."""
+    return _read_metadata(os.path.abspath(path), os.stat(path).st_mtime_ns) if os.path.exists(path) else {}
+
+
+@functools.lru_cache(maxsize=32)
+def _read_metadata(path: str, _version: int) -> dict[str, Any]:
     from ultralytics.nn.backends.base import BaseBackend
 
     return BaseBackend.read_metadata(path)

@@ -96,7 +96,8 @@ class _Network:
         if name == "AnchorDetect":
             if isinstance(sources, int):
                 raise ValueError("it reads from a list of layers, finest first")
-            nc, anchors, hidden = [*arguments, *(3, None)[len(arguments) - 1 :]]
+            optional: list[Any] = [3, None]
+            nc, anchors, hidden = arguments + optional[len(arguments) - 1 :]
             scaled = hidden and [self._scaled(width)[0] for width in hidden]
             return AnchorDetect(widths, nc, 3 if anchors == "anchors" else anchors, scaled, self._scaled(8)[1]), 1
         if name == "FPNAttention":

@@ -2,10 +2,73 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import Any, Callable, ClassVar
 
+import numpy as np
+import torch
+from ultralytics.data import build
 from ultralytics.models.yolo.detect import DetectionPredictor
+from ultralytics.utils import LOGGER
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration import restoration
+from uod_plugin.integration.options import is_auto
+from uod_plugin.integration.seams import diverted
+from uod_plugin.nn.restoring_model import restore_batch
+from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
 
 
 class UodPredictor(DetectionPredictor):
     uod_options: ClassVar[dict[str, Any]] = {}
+
+    def setup_model(self, model: Any, verbose: bool = True) -> None:
+        self.restore = restoration.requested(self.uod_options, model)
+        super().setup_model(model, verbose)
+        restoration.mark_input(self.model.model, restored=True)  # the predictor's own copy
+
+    def setup_source(self, source: Any, *args: Any, **kwargs: Any) -> None:
+        with diverted(build, "LoadImagesAndVideos", _footage):
+            super().setup_source(source, *args, **kwargs)
+        self._searched: dict[str, Restoration] = {}
+        self.restoration = None if is_auto(self.restore) else parse_restoration(self.restore, max(self.imgsz))
+
+    def preprocess(self, im: Any) -> torch.Tensor:
+        batch = super().preprocess(im)
+        if not isinstance(im, torch.Tensor) or not (self.restoration or is_auto(self.restore)):
+            return batch
+        if not (self.restoration and self.restoration.in_graph):
+            raise UodError(f"restore={self.restore} needs images or arrays as its source, not a tensor")
+        return restore_batch(batch, self.restoration.at_size(max(batch.shape[2:])))
+
+    def pre_transform(self, im: list[np.ndarray]) -> list[np.ndarray]:
+        """Restoration leaves the letterbox's padding out, so this equals restoring before padding."""
+        padded = super().pre_transform(im)
+        if is_auto(self.restore):
+            return [self._search(path, image)(boxed) for path, image, boxed in zip(self.batch[0], im, padded)]
+        return list(map(self.restoration, padded)) if self.restoration else padded
+
+    def _search(self, path: str, image: np.ndarray) -> Restoration:
+        """What a video's first usable frame gave, or a photo itself. Until there is one, the defaults."""
+        if path in self._searched:
+            return self._searched[path]
+        if not is_usable(image):
+            return Restoration(size=max(self.imgsz))
+        found = search([image], max(self.imgsz))
+        if self.dataset.mode != "image":
+            self._searched[path] = found
+            LOGGER.info(f"{path}: restore={found}")
+        return found
+
+    def predict_cli(self, source: Any = None, model: Any = None) -> None:
+        """The command fails after it has done all it can. A Python caller keeps its results, and is warned."""
+        super().predict_cli(source, model)
+        problems = getattr(self.dataset, "problems", None)
+        if problems:
+            more = f" ({len(problems) - 1} more, above)" if problems[1:] else ""
+            raise UodError(f"{problems[0]}{more}. All that could be read was processed.")
+
+
+def _footage(_stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    from uod_plugin.integration.footage import Footage  # PyAV is loaded only where files are read
+
+    return Footage(*args, **kwargs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import Any, Mapping
 
 from ultralytics.nn.tasks import DetectionModel
 
@@ -11,19 +11,7 @@ from uod_plugin.errors import UodError
 from uod_plugin.integration.options import is_auto
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, export_metadata
 from uod_plugin.nn import RestoringModel
-
-if TYPE_CHECKING:
-    from uod_plugin.restore import Restoration
-
-
-def resolve(value: Any, size: int) -> Restoration | None:
-    """An option's value or a model's record, for a long side of `size` pixels."""
-    if not value:
-        return None
-    from uod_plugin.restore import parse_restoration
-
-    restoration = parse_restoration(value, size)
-    return restoration and restoration.at_size(size)
+from uod_plugin.restore import Restoration, parse_restoration
 
 
 def requested(options: Mapping[str, Any], model: Any) -> Any:
@@ -36,10 +24,10 @@ def requested(options: Mapping[str, Any], model: Any) -> Any:
 
 
 def fixed(value: Any, size: int) -> Restoration | None:
-    """`resolve` for the modes that have no pictures of their own to search on."""
+    """The restoration for a long side of `size`, in the modes that cannot search."""
     if is_auto(value):
         raise UodError("restore=auto searches in train, predict and track only; give a method or its parameters")
-    return resolve(value, size)
+    return parse_restoration(value, size)
 
 
 def record(model: DetectionModel, restoration: Restoration | None) -> None:

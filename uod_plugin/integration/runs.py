@@ -19,7 +19,7 @@ from uod_plugin.integration.command import check_arguments, load_arguments
 from uod_plugin.integration.exporter import UodExporter
 from uod_plugin.integration.lookup import DEMO
 from uod_plugin.integration.options import check_options, take_options
-from uod_plugin.integration.ownership import FORMAT_KEY, export_metadata, has_our_layers
+from uod_plugin.integration.ownership import FORMAT_KEY, export_metadata, has_our_layers, is_our_spec
 from uod_plugin.integration.predictor import UodPredictor
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.trainer import UodTrainer
@@ -41,7 +41,7 @@ def train(stock: Mode, yolo: Any, /, trainer: type | None = None, **arguments: A
         recipe = getattr(yolo.model, "yaml", {}).get("recipe")
         defaults = load_arguments(recipe) if recipe else {}
         defaults.update({name: value for name, value in yolo.overrides.items() if name == "imgsz"})
-        if not arguments.get("data") and has_our_layers(getattr(yolo.model, "yaml", {})):
+        if not arguments.get("data") and is_our_spec(getattr(yolo.model, "yaml", {})):
             arguments["data"] = DEMO
         if arguments.get("data") == DEMO:
             LOGGER.warning("this is a demo, on synthetic pictures. Pass data=YOUR.yaml to train a real model.")
@@ -57,7 +57,7 @@ def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: A
     arguments["data"] = arguments.get("data") or yolo.overrides.get("data")
     if not arguments["data"]:
         raise UodError(f"{yolo.model_name}: does not record a dataset; pass data=YOUR.yaml")
-    if has_our_layers(getattr(yolo.model, "yaml", {})) or isinstance(yolo.model, (str, Path)):
+    if _has_our_network(yolo):
         arguments.setdefault("rect", False)  # square, as a static export sees it: attention pools over the padding
     return stock(validator=_with_options(UodValidator, validator or DetectionValidator, options), **arguments)
 
@@ -67,6 +67,8 @@ def predict(
 ) -> Any:
     options = _checked(arguments)
     _check_static_size(yolo, arguments)
+    if arguments.get("mode") == "track" and _has_our_network(yolo):
+        arguments.setdefault("tracker", "bytetrack.yaml")  # the stock default starts no track below a score of 0.7
     return stock(source, stream, _with_options(UodPredictor, predictor or DetectionPredictor, options), **arguments)
 
 
@@ -74,6 +76,12 @@ def export(stock: Mode, yolo: Any, /, **arguments: Any) -> Any:
     ours = _with_options(UodExporter, exporter.Exporter, _checked(arguments))
     with diverted(exporter, "Exporter", lambda _stock, *args, **kwargs: ours(*args, **kwargs)):
         return stock(**arguments)
+
+
+def _has_our_network(yolo: Any) -> bool:
+    if isinstance(yolo.model, (str, Path)):
+        return export_metadata(yolo.model).get("head") == "AnchorDetect"
+    return has_our_layers(yolo.model.yaml)
 
 
 def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -109,7 +117,11 @@ def _resumable(yolo: Any, resume: Any) -> str:
         path, checkpoint = resume, load_checkpoint(resume)[1]
     else:
         raise UodError(f"{resume}: no such checkpoint to resume")
-    if not checkpoint or not checkpoint.get("optimizer") or checkpoint["epoch"] + 1 >= checkpoint["train_args"]["epochs"]:
+    if (
+        not checkpoint
+        or not checkpoint.get("optimizer")
+        or checkpoint["epoch"] + 1 >= checkpoint["train_args"]["epochs"]
+    ):
         raise UodError(f"{path}: this run is finished, so there is nothing to resume. Drop `resume` to train further.")
     return str(path)
 
@@ -117,9 +129,7 @@ def _resumable(yolo: Any, resume: Any) -> str:
 def _check_static_size(yolo: Any, arguments: dict[str, Any]) -> None:
     if not isinstance(yolo.model, (str, Path)) or not arguments.get("imgsz"):
         return
-    if "_uod_metadata" not in vars(yolo):
-        vars(yolo)["_uod_metadata"] = export_metadata(yolo.model)
-    metadata = vars(yolo)["_uod_metadata"]
+    metadata = export_metadata(yolo.model)
     if FORMAT_KEY in metadata and not ast.literal_eval(str(metadata["args"])).get("dynamic"):
         fixed = ast.literal_eval(str(metadata["imgsz"]))
         if check_imgsz(arguments["imgsz"], stride=int(metadata["stride"]), min_dim=2) != fixed:

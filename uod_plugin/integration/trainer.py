@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -28,9 +28,7 @@ from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.validator import UodValidator
 from uod_plugin.loss.priors import fit_priors
 from uod_plugin.nn import AnchorDetect
-
-if TYPE_CHECKING:
-    from uod_plugin.restore import Restoration
+from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
 
 SEARCH_IMAGES = 8
 RUN_KEY = "uod_run"
@@ -83,7 +81,7 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
         recorded = {**DEFAULTS, **spec.get(RUN_KEY, {}), **spec}
         for name, value in self.uod_options.items():
             if name == "restore":
-                same = is_auto(value) or restoration.resolve(value, size) == restoration.resolve(recorded[name], size)
+                same = is_auto(value) or parse_restoration(value, size) == parse_restoration(recorded[name], size)
             else:
                 same = value == recorded[name]
             if not same:
@@ -91,8 +89,6 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
 
     def _restoration(self, value: Any, size: int) -> Restoration | None:
         if is_auto(value):
-            from uod_plugin.restore import is_usable, search
-
             files = UodDataset(img_path=self.data["train"], data=self.data, augment=False).im_files
             order = np.random.default_rng(0).permutation(len(files))
             usable = filter(is_usable, (imread(files[index]) for index in order))
@@ -100,7 +96,7 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
             if not images:
                 raise UodError(f"{self.args.data}: restore=auto found no usable training image")
             return search(images, size)
-        found = restoration.resolve(value, size)
+        found = parse_restoration(value, size)
         if found and self.data["channels"] != 3:
             raise UodError(f"{self.args.data}: restore= needs colour images, not {self.data['channels']} channels")
         return found
@@ -108,7 +104,7 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
     def build_dataset(self, img_path: str, mode: str = "train", batch: int | None = None) -> Any:
         options = self.options
         extra = {"rect": False} if mode == "val" and has_our_layers(self.network.yaml) else {}
-        restore = restoration.resolve(options["restore"], self.args.imgsz)
+        restore = parse_restoration(options["restore"], self.args.imgsz)
         with our_datasets(restoration=restore, contrast_stretch=options["contrast_stretch"], **extra):
             return super().build_dataset(img_path, mode, batch)
 

@@ -20,6 +20,7 @@ from uod_plugin.integration.seams import diverted
 
 class UodValidator(DetectionValidator):
     uod_options: ClassVar[dict[str, Any]] = {}
+    data: dict[str, Any]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import torch
@@ -14,8 +13,7 @@ from uod_plugin.loss.assignment import assign, cheapest_of_each
 from uod_plugin.loss.smoothing import SmoothedBCE
 from uod_plugin.nn.anchor_detect import AnchorDetect, decode
 
-OBJECTNESS_GAIN = float(os.environ.get("XOBJ", 2.5))
-SHARP = float(os.environ.get("XSHARP", 2))
+OBJECTNESS_GAIN = 2.5
 
 
 class AnchorLoss:
@@ -41,10 +39,10 @@ class AnchorLoss:
 
         logits = [level.permute(0, 1, 3, 4, 2).reshape(-1, self.head.no).float() for level in raw]
         positives = [level[match.slot] for level, match in zip(logits, matches)]
-        boxes = [
-            torch.cat(decode(*found[:, :4].sigmoid().split(2, 1), match.cell, level_priors[match.prior], stride), 1)
-            for found, match, level_priors, stride in zip(positives, matches, priors, strides)
-        ]
+        boxes = []
+        for found, match, level_priors, stride in zip(positives, matches, priors, strides):
+            xy, wh = found[:, :4].sigmoid().split(2, 1)
+            boxes.append(torch.cat(decode(xy, wh, match.cell, level_priors[match.prior], stride), 1))
         label, found = torch.cat([match.box for match in matches]), torch.cat(positives)
         ciou = bbox_iou(torch.cat(boxes), xywh[label], CIoU=True).view(-1)
 
@@ -69,4 +67,4 @@ def _objectness_targets(ciou: Tensor, label: Tensor) -> Tensor:
     """
     overlap = ciou.clamp(min=1e-3)
     best = cheapest_of_each(label, -overlap)
-    return overlap * (overlap / overlap[best][torch.searchsorted(label[best], label)]) ** SHARP
+    return overlap * (overlap / overlap[best][torch.searchsorted(label[best], label)]) ** 2

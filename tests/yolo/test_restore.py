@@ -1,0 +1,178 @@
+"""Restoration through `yolo`: applied once, and alike, in every mode."""
+
+import json
+
+import cv2
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from ultralytics import YOLO
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration.trainer import UodTrainer
+from uod_plugin.restore import Restoration
+
+NO_AUGMENTATION = dict.fromkeys(("mosaic", "hsv_h", "hsv_s", "hsv_v", "translate", "scale", "fliplr"), 0.0)
+
+
+@pytest.fixture
+def seen():
+    """Each image that reaches a first convolution, as BGR bytes."""
+    images = []
+
+    def watch(module, inputs):
+        if isinstance(module, torch.nn.Conv2d) and module.in_channels == 3 and inputs[0].shape[2:] == (64, 64):
+            images.extend((inputs[0].float() * 255).round().byte().flip(1).permute(0, 2, 3, 1).numpy())
+
+    handle = torch.nn.modules.module.register_module_forward_pre_hook(watch)
+    yield images
+    handle.remove()
+
+
+def expected_pixels(file, restoration):
+    """Resize, restore, pad. 150×101 becomes 64×43; rounding up, as stock loaders do, would give 44."""
+    small = cv2.resize(cv2.imread(str(file)), (64, 43))
+    return np.pad(restoration(small) if restoration else small, ((10, 11), (0, 0), (0, 0)), constant_values=114)
+
+
+def was_seen(images, expected):
+    found = any(np.array_equal(image, expected) for image in images)
+    images.clear()
+    return found
+
+
+@pytest.fixture
+def data(make_dataset, tmp_path):
+    return make_dataset(tmp_path / "reef", {"train": 8, "val": 4}, size=128, window=(150, 101))
+
+
+@pytest.mark.parametrize(
+    ("method", "cache", "workers"), [("wiener", False, 0), ("wiener", "ram", 2), ("clahe", "disk", 2)]
+)
+def test_the_same_pixels_reach_the_network_in_every_mode(method, cache, workers, train, slim, data, seen, tmp_path):
+    class WithWorkers(UodTrainer):
+        def get_dataloader(self, *args, **kwargs):
+            self.args.workers = workers  # Ultralytics starts none on a CPU
+            return super().get_dataloader(*args, **kwargs)
+
+    file = data.parent / "images/train/train0.jpg"
+    expected = expected_pixels(file, Restoration(method, size=64))
+    run = train(slim, trainer=WithWorkers, restore=method, cache=cache, epochs=2, amp=False, **NO_AUGMENTATION).trainer
+    assert bool(run.train_loader.num_workers) == bool(workers)
+    # Stock training centres a picture with an odd margin on a half pixel, so the sample itself is compared there.
+    assert np.array_equal(run.train_loader.dataset.load_image(0)[0], expected[10:53])
+    val_pixels = expected_pixels(data.parent / "images/val/val0.jpg", Restoration(method, size=64))
+    assert sum(np.array_equal(image, val_pixels) for image in seen) == 3  # two epochs and the final check
+    seen.clear()
+
+    model = YOLO(run.last)
+    model.val(split="train", cache=cache, plots=False, project=tmp_path)
+    assert was_seen(seen, expected)
+    model.predict(file, rect=False)
+    assert was_seen(seen, expected)
+    model.predict(file, rect=False, restore="off")
+    assert was_seen(seen, expected_pixels(file, None))
+    model.track(file, rect=False)
+    assert was_seen(seen, expected)
+
+
+def test_training_batches_are_restored_once_from_the_models_yaml(train, slim, make_dataset, seen, tmp_path):
+    data = make_dataset(tmp_path / "even", {"train": 8, "val": 4}, size=128, window=(128, 96))
+    slim.write_text(slim.read_text() + "restore: {k: 3, gamma: 0.8}\n")
+    train(slim, data=str(data), epochs=2, amp=False, **NO_AUGMENTATION)
+    restored = Restoration(k=3, gamma=0.8, size=64)(
+        cv2.resize(cv2.imread(str(data.parent / "images/train/train5.jpg")), (64, 48))
+    )
+    assert sum(np.array_equal(image[8:56], restored) for image in seen) == 2
+
+
+def test_a_stock_model_searches_records_and_restores_even_when_called_bare(train, data, seen):
+    model = YOLO(train("yolo11n.yaml", restore="auto").trainer.last)
+    found = Restoration(**model.model.yaml["restore"])
+    assert found != Restoration(size=64)
+    file = data.parent / "images/val/val0.jpg"
+    raw = torch.from_numpy(expected_pixels(file, None)).permute(2, 0, 1).flip(0)[None] / 255
+    for call in (model.model, model.predict):
+        seen.clear()
+        call(raw)
+        assert np.abs(seen[-1].astype(int) - expected_pixels(file, found)).mean() < 0.2
+
+
+def test_an_option_on_one_call_does_not_stick_to_a_stock_model(data, seen):
+    model, file = YOLO("yolo11n.yaml"), data.parent / "images/val/val0.jpg"
+    model.predict(file, imgsz=64, rect=False, restore="stretch")
+    assert was_seen(seen, expected_pixels(file, Restoration("stretch")))
+    model.predict(file, imgsz=64, rect=False)
+    assert was_seen(seen, expected_pixels(file, None))
+
+
+def test_auto_searches_once_a_video_on_its_first_usable_frame(checkpoint, data, tmp_path, monkeypatch):
+    from uod_plugin.integration import predictor
+
+    for name in "ab":
+        video = cv2.VideoWriter(str(tmp_path / f"{name}.avi"), cv2.VideoWriter_fourcc(*"MJPG"), 10, (150, 101))
+        for image in [np.zeros((101, 150, 3), np.uint8), *map(cv2.imread, map(str, data.parent.glob("images/val/*")))]:
+            video.write(image)
+        video.release()
+    searched, search = [], predictor.search
+    monkeypatch.setattr(predictor, "search", lambda images, size: searched.extend(images) or search(images, size))
+    assert len(YOLO(checkpoint).predict(str(tmp_path / "*.avi"), restore="auto")) == 10
+    assert [image.mean() > 50 for image in searched] == [True, True]
+
+
+SCORE = """
+import json, sys
+from ultralytics import YOLO
+print(json.dumps([YOLO(sys.argv[1]).val(data=data, plots=False).box.map50 for data in sys.argv[2:]]))
+"""
+
+
+def test_checkpoint_and_export_agree_with_and_without_the_plugin(python, own_checkpoint, make_dataset, tmp_path):
+    model = YOLO(own_checkpoint)
+    brief = {"epochs": 1, "fraction": 0.5, "lr0": 0.0003, "mosaic": 0.0, "val": False, "plots": False}
+    model.train(restore="wiener", project=tmp_path, **brief)
+    exported = model.export(format="onnx", opset=13)
+    windows = [(256, 192), (192, 256), (200, 200)]
+    sets = [make_dataset(tmp_path / str(w), {"train": 1, "val": 24}, 256, (w, h)) for w, h in windows]
+    ours, graph = (
+        [YOLO(file).val(data=str(data), plots=False, project=tmp_path).box.map50 for data in sets]
+        for file in (model.trainer.best, exported)
+    )
+    alone = python("-c", SCORE, exported, *sets, cwd=tmp_path, env={"UOD_PLUGIN": "0"})
+    assert min(ours) > 0.5
+    assert graph == pytest.approx(ours, abs=0.01)
+    assert json.loads(alone.stdout.splitlines()[-1]) == pytest.approx(ours, abs=0.01)
+
+    # Scores on easy scenes could hide a missing restoration; the raw outputs cannot.
+    image = cv2.resize(cv2.imread(str(sets[2].parent / "images/val/val0.jpg")), (128, 128))
+    raw, restored = (
+        torch.from_numpy(x).permute(2, 0, 1).flip(0)[None] / 255 for x in (image, Restoration(size=128)(image))
+    )
+    [output] = onnxruntime.InferenceSession(exported).run(None, {"images": raw.numpy()})
+    model.model.input_is_restored = True
+    once, never = (np.abs(model.model(x)[0].detach().numpy() - output).mean() for x in (restored, raw))
+    assert once < never / 20
+    assert "wiener" in {entry.key: entry.value for entry in onnx.load(exported).metadata_props}["restore"]
+    with pytest.raises(UodError, match="restores inside its graph"):
+        YOLO(exported).predict(image, restore="wiener")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"format": "onnx", "restore": "clahe"}, "histograms"),
+        ({"format": "onnx", "restore": "auto"}, "train, predict and track only"),
+        ({"format": "ncnn", "restore": "wiener"}, "cannot carry restoration"),
+    ],
+)
+def test_an_export_that_cannot_carry_it_is_refused(arguments, cause, own_checkpoint, tmp_path):
+    with pytest.raises(UodError, match=cause):
+        YOLO(own_checkpoint).export(**arguments)
+    assert list(tmp_path.iterdir()) == [own_checkpoint]
+
+
+def test_other_tasks_refuse_it():
+    with pytest.raises(UodError, match="detection models only"):
+        YOLO("yolo11n-seg.yaml").predict(np.zeros((64, 64, 3), np.uint8), restore="wiener")
