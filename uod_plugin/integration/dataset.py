@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 from ultralytics.data.dataset import YOLODataset
-from ultralytics.data.utils import exif_size
+from ultralytics.data.utils import check_file_speeds, exif_size
 from ultralytics.utils import LOGGER, NUM_THREADS
 
 from uod_plugin.data.dataset import Dataset
@@ -47,7 +47,9 @@ class UodDataset(YOLODataset):
         files = sorted(map(str, list_images(dataset, ledger)[split]))
         if ledger.findings:
             raise UodError(str(ledger.findings[0]))
-        return files[: self.fraction if isinstance(self.fraction, int) else max(round(len(files) * self.fraction), 1)]
+        files = files[: self.fraction if isinstance(self.fraction, int) else max(round(len(files) * self.fraction), 1)]
+        check_file_speeds(files, prefix=self.prefix)  # it draws random numbers, so a seed means the same as in stock
+        return files
 
     def get_labels(self) -> list[dict[str, Any]]:
         """Read every label afresh: a cache would be written among the user's files."""
@@ -121,5 +123,6 @@ def _shape(file: str) -> tuple[int, int]:
             if image.format == "JPEG" and raw.read() != b"\xff\xd9":
                 image.load()  # bytes after the end do no harm; a file cut short fails here
     except Exception as error:  # Pillow's decoders raise many types
-        raise UodError(f"{file}: cannot be read as an image ({error}); repair or remove it") from None
+        cause = "unknown format" if isinstance(error, ImportError) else error  # Ultralytics tried a HEIF plugin
+        raise UodError(f"{file}: cannot be read as an image ({cause}); repair or remove it") from None
     return height, width

@@ -30,7 +30,7 @@ from uod_plugin.loss.priors import fit_priors
 from uod_plugin.nn import AnchorDetect
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
 
-SEARCH_IMAGES = 8
+SEARCH_IMAGES = 6
 RUN_KEY = "uod_run"
 """In the model's YAML dict: the options of the run that trained it, which only a resume reads."""
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from ultralytics.engine import validator as engine
 from ultralytics.models.yolo.detect import DetectionValidator
+from ultralytics.nn.autobackend import AutoBackend
 from ultralytics.utils import LOGGER
 from ultralytics.utils.metrics import Metric
 
@@ -61,7 +62,7 @@ class UodValidator(DetectionValidator):
 
     def init_metrics(self, model: Any) -> None:
         super().init_metrics(model)
-        restoration.mark_input(model.model if isinstance(model, engine.AutoBackend) else model, restored=True)
+        restoration.mark_input(model.model if isinstance(model, AutoBackend) else model, restored=True)
         self.image_root = os.path.commonpath([os.path.dirname(file) for file in self.dataloader.dataset.im_files])
 
     def _prepare_batch(self, si: int, batch: dict[str, Any]) -> dict[str, Any]:
