@@ -22,7 +22,7 @@ EXPORTS = {
     "ONNX FP32": {"format": "onnx"},
     "ONNX FP16": {"format": "onnx", "quantize": 16},
     "ONNX INT8": {"format": "onnx", "quantize": 8},
-    "ONNX INT8 for TensorRT": {"format": "onnx", "quantize": 8, "opset": 16},
+    "ONNX INT8 for TensorRT": {"format": "onnx", "quantize": 8, "opset": 13},
     "OpenVINO FP32": {"format": "openvino"},
     "OpenVINO FP16": {"format": "openvino", "quantize": 16},
     "OpenVINO INT8": {"format": "openvino", "quantize": 8},

@@ -85,7 +85,7 @@ def bundle(tmp_path_factory, uod, weights, clip):
 
 @pytest.fixture(scope="session")
 def variants(tmp_path_factory, python, weights):
-    """The checkpoint with its weights moved by 2%, with restoration, and with that and awkward class names."""
+    """The checkpoint with its weights moved by 0.1%, with restoration, and with that and awkward class names."""
     folder = tmp_path_factory.mktemp("variants")
     code = """
 import sys, torch
@@ -95,7 +95,7 @@ from uod_plugin.integration import restoration
 moved = YOLO(sys.argv[1])
 torch.manual_seed(0)
 for weight in moved.model.parameters():
-    weight.data *= 1 + 0.02 * torch.randn_like(weight)
+    weight.data *= 1 + 0.001 * torch.randn_like(weight)
 moved.save("moved.pt")
 
 restored = YOLO(sys.argv[1])

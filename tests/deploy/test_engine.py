@@ -37,7 +37,7 @@ def board(bundle, tmp_path):
 @pytest.fixture(scope="module")
 def other_onnx(tmp_path_factory, uod, variants):
     out = tmp_path_factory.mktemp("other") / "bundle"
-    uod("jetson", variants / "moved.pt", "--board", "orin", "--out", out, "--camera", "240x140")
+    uod("jetson", variants / "moved.pt", "--board", "nano", "--out", out, "--camera", "240x140")
     return out / "model.onnx"
 
 
@@ -70,6 +70,15 @@ def test_an_engine_from_other_weights_fails_the_self_test(on_board, interpreter,
     for command in ((board / "selftest.py",), (board / "run.py", clip)):
         done = on_board("own", *command, env=env, ok=False)
         assert "model.engine: failed the self-test" in done.stderr and not done.frames
+
+
+def test_an_engine_that_computes_wrongly_fails_on_its_boxes(on_board, jetpack, board):
+    graph = onnx.load(board / "model.onnx")
+    largest = max(graph.graph.initializer, key=lambda tensor: len(tensor.raw_data))
+    largest.raw_data = np.frombuffer(largest.raw_data, np.float32)[::-1].tobytes()
+    (board / "model.engine").write_bytes(b"ftrt" + graph.SerializeToString())
+    done = on_board("own", board / "selftest.py", env=jetpack("10"), ok=False)
+    assert "failed the self-test" in done.stderr and "of 120 boxes agree" in done.stderr
 
 
 def test_an_engine_that_tensorrt_refuses_is_named(on_board, jetpack, board):
@@ -105,7 +114,7 @@ def handed_over(tmp_path_factory, python, weights):
         "fp32.pt": {},
         "fp16.pt": {"quantize": 16, "dynamic": True, "batch": 2, "restore": "wiener", "opset": 13},
         "int8.pt": int8,
-        "int8-restored.pt": {**int8, "restore": "wiener", "dynamic": True, "batch": 2, "opset": 16},
+        "int8-restored.pt": {**int8, "restore": "wiener", "dynamic": True, "batch": 2, "opset": 13},
     }
     for name in exports:
         shutil.copyfile(weights, folder / name)

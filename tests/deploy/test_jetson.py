@@ -55,8 +55,8 @@ def test_an_operator_that_the_board_lacks_is_refused_by_name(uod, stock, tmp_pat
 
 
 def test_a_newer_board_takes_the_same_model(uod, stock, tmp_path):
-    uod("jetson", stock / "nms-free.pt", "--board", "orin", "--out", tmp_path / "out", "--imgsz", 64)
-    assert "Mod" in {node.op_type for node in onnx.load(tmp_path / "out" / "model.onnx").graph.node}
+    uod("jetson", stock / "yolo26n.onnx", "--board", "orin", "--out", tmp_path / "out")
+    assert "NonZero" in {node.op_type for node in onnx.load(tmp_path / "out" / "model.onnx").graph.node}
 
 
 def model_of(*nodes, opset=13, **constants):
@@ -84,7 +84,7 @@ def node(kind, *inputs, **attributes):
     ],
 )
 def test_forms_that_tensorrt_lacks_are_named(model, lacking):
-    assert obstacles(model, BOARDS["nano"]) == [lacking]
+    assert obstacles(model, BOARDS["xavier"]) == [lacking]
 
 
 def test_int8_for_an_orin_has_its_ranges_in_the_graph(uod, on_board, weights, clip, expected, scenes, tmp_path):

@@ -13,13 +13,13 @@ from uod_plugin.deploy.runner import live
 @pytest.fixture
 def camera():
     """A Motion JPEG camera on this machine. Each connection gets the next list of pictures, or is refused."""
-    scripts, refused = queue.Queue(), threading.Event()
+    scripts, answers = queue.Queue(), queue.Queue()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             script = [] if scripts.empty() else scripts.get()
+            answers.put(len(script))
             if not script:
-                refused.set()
                 return self.send_error(503)
             self.send_response(200)
             self.send_header("Content-Type", "multipart/x-mixed-replace;boundary=frame")
@@ -34,7 +34,7 @@ def camera():
             pass
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.scripts, server.refused = scripts, refused
+        server.scripts, server.answers = scripts, answers
         server.url = f"http://diver:secret@127.0.0.1:{server.server_port}/video"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
@@ -49,11 +49,10 @@ def test_a_slow_consumer_gets_the_newest_frame(camera):
     camera.scripts.put(greys([0] * 5))
     frames = iter(live.LiveSource(camera.url))
     next(frames)
-    assert camera.refused.wait(30)
     camera.scripts.put(greys(range(10, 210, 10)))
-    while not camera.scripts.empty() or not camera.refused.wait(30):  # until it has asked again, so has read them all
-        camera.refused.clear()
-        assert camera.refused.wait(30)
+    while camera.answers.get(timeout=30) != 20:
+        pass
+    camera.answers.get(timeout=30)  # it connects again only when it has read all twenty
     newest = next(frames)
     frames.close()
     assert newest.number == 24 and abs(newest.image.mean() - 200) < 2

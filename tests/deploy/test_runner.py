@@ -40,6 +40,12 @@ def test_a_photo_is_one_frame_and_goes_to_the_file(on_board, bundle, scenes, exp
     assert_same_boxes([json.loads((tmp_path / "new" / "boxes.jsonl").read_text())], expected[3:4])
 
 
+def test_frames_of_another_shape_are_pointed_out(on_board, bundle, scenes, clip, tmp_path):
+    cv2.imwrite(str(tmp_path / "tall.png"), cv2.transpose(scenes[0]))
+    assert "the frames are 140x240" in on_board("own", bundle / "run.py", tmp_path / "tall.png").stderr
+    assert "note" not in on_board("own", bundle / "run.py", clip, "--frames", 1).stderr
+
+
 def test_it_runs_an_export_outside_a_folder(on_board, bundle, clip, expected, assert_same_boxes):
     done = on_board("own", "-m", "uod_plugin.deploy.runner", clip, "--model", bundle / "model.onnx", "--threads", 1)
     assert_same_boxes(done.frames, expected)

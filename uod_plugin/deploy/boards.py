@@ -1,7 +1,7 @@
 """The Jetson boards, and what each one's TensorRT can read.
 
 The operators are those of onnx-tensorrt's `docs/operators.md` for 8.5. Those of 8.2 are the same, less what its
-changelog adds in 8.4 and 8.5.
+changelog adds in 8.4 and 8.5, and less HardSwish and OneHot, whose first version it does not give.
 """
 
 from __future__ import annotations
@@ -9,6 +9,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from uod_plugin.errors import UodError
+
+OPSET = 13
+"""What we export. Every board reads it, and so does the last ONNX Runtime for Python 3.6."""
 
 # NonMaxSuppression is left out: before 8.5 it is experimental.
 _TENSORRT_8_2 = frozenset(
@@ -34,21 +37,19 @@ _TENSORRT_8_5 = _TENSORRT_8_2 | frozenset(
 
 @dataclass(frozen=True)
 class Board:
-    """`tensorrt` is the oldest version that the board is checked against. `opset` is the one that we export."""
+    """`tensorrt` is the oldest version that the board is checked against."""
 
     name: str
     tensorrt: str
-    opset: int
     max_opset: int
     operators: frozenset[str]
     has_int8: bool
 
 
-# Opset 17 would bring LayerNormalization, which TensorRT has only from 8.6.
 BOARDS = {
-    "nano": Board("nano", "8.2", 13, 13, _TENSORRT_8_2, has_int8=False),
-    "xavier": Board("xavier", "8.5", 16, 17, _TENSORRT_8_5, has_int8=True),
-    "orin": Board("orin", "8.5", 16, 17, _TENSORRT_8_5, has_int8=True),  # JetPack 5; JetPack 6 reads all that it does
+    "nano": Board("nano", "8.2", 13, _TENSORRT_8_2, has_int8=False),
+    "xavier": Board("xavier", "8.5", 17, _TENSORRT_8_5, has_int8=True),
+    "orin": Board("orin", "8.5", 17, _TENSORRT_8_5, has_int8=True),  # JetPack 5; JetPack 6 reads all that it does
 }
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import hashlib
 import json
 import shutil
 import tempfile
@@ -14,7 +16,7 @@ import onnx
 
 from uod_plugin import __version__
 from uod_plugin.deploy import runner
-from uod_plugin.deploy.boards import Board, find_board
+from uod_plugin.deploy.boards import OPSET, Board, find_board
 from uod_plugin.deploy.operators import obstacles
 from uod_plugin.deploy.runner import folder, selftest
 from uod_plugin.deploy.runner.errors import RunnerError
@@ -80,14 +82,17 @@ def write_bundle(
                 traced = None
             else:
                 frame = camera or (frames[0].shape[:2] if frames else None)
-                traced = _export(model, target, file, frame, imgsz, quantize, data)
-            _check_graph(model, file, target)
+                traced = _export(model, file, frame, imgsz, quantize, data)
+            graph = _checked_graph(model, file, target)
+            _stamp(graph)
+            onnx.save(graph, file)
             network = open_network(file)
             if not network.names:
                 raise UodError(f"{model}: holds no class names; export it with `yolo export`")
             quantize = 8 if network.precision == "INT8" else quantize or 16
             # Recording from PyTorch puts the export itself to the test. Rounding to INT8 is meant to differ.
-            _write_manifest(draft, target, quantize, network if traced is None or quantize == 8 else traced, frames)
+            recorded = _record(draft, network if traced is None or quantize == 8 else traced, frames)
+            _write_manifest(draft, target, quantize, network, recorded)
             selftest.check(folder.Folder(draft), file, network)
         except RunnerError as error:
             raise UodError(str(error).replace(str(file), str(model))) from None
@@ -97,7 +102,6 @@ def write_bundle(
 
 def _export(
     model: Path,
-    board: Board,
     file: Path,
     frame: Shape | None,
     imgsz: int | None,
@@ -115,40 +119,55 @@ def _export(
             data,
             tensorrt=True,
             format="onnx",
-            opset=board.opset,
+            opset=OPSET,
             quantize=8 if quantize == 8 else None,  # trtexec rounds to FP16 itself
         )
         shutil.copyfile(exported, file)
     return traced
 
 
-def _check_graph(model: Path, file: Path, board: Board) -> None:
-    """Refuse what the board cannot build, and drop the metadata that may hold a private path."""
+def _checked_graph(model: Path, file: Path, board: Board) -> onnx.ModelProto:
+    """Refuse what the board cannot build."""
     try:
         graph = onnx.load(file, load_external_data=False)
     except Exception:  # protobuf's errors
         raise UodError(f"{model}: cannot be read as an ONNX file") from None
     lacking = obstacles(graph, board)
-    if not board.has_int8 and any(node.op_type == "QuantizeLinear" for node in graph.graph.node):
-        lacking.append("INT8")
     if lacking:
         raise UodError(f"{model}: the {board.name}'s TensorRT {board.tensorrt} lacks {', '.join(lacking)}")
-    for value in graph.graph.input:
-        if not all(side.dim_value for side in value.type.tensor_type.shape.dim):
-            raise UodError(f"{model}: has a dynamic shape; export it without dynamic=True, or give the checkpoint")
-    onnx.helper.set_model_props(
-        graph, {entry.key: entry.value for entry in graph.metadata_props if entry.key != "description"}
-    )
-    onnx.save(graph, file)
+    if len(graph.graph.input) != 1 or len(graph.graph.output) != 1:
+        raise UodError(f"{model}: is not a detection model, which has one input and one output")
+    tensor = graph.graph.input[0].type.tensor_type
+    if tensor.elem_type != onnx.TensorProto.FLOAT or not all(side.dim_value for side in tensor.shape.dim):
+        raise UodError(f"{model}: must take FP32 in a fixed shape; give the checkpoint")
+    return graph
 
 
-def _write_manifest(draft: Path, board: Board, quantize: int, network: Network, frames: list[np.ndarray]) -> None:
+def _stamp(model: onnx.ModelProto) -> None:
+    """Name the output after the graph, and drop the metadata in which stock Ultralytics puts a dataset's path."""
+    output = model.graph.output[0]
+    stamped = folder.STAMPED_OUTPUT + hashlib.sha256(model.graph.SerializeToString()).hexdigest()[:16]
+    for node in model.graph.node:
+        for names in (node.input, node.output):
+            names[:] = [stamped if name == output.name else name for name in names]
+    output.name = stamped
+    metadata = {entry.key: entry.value for entry in model.metadata_props if entry.key != "description"}
+    if "args" in metadata:
+        metadata["args"] = str({**ast.literal_eval(metadata["args"]), "data": None})
+    onnx.helper.set_model_props(model, metadata)
+
+
+def _record(draft: Path, network: Network, frames: list[np.ndarray]) -> dict[str, list]:
     (draft / folder.SAMPLES).mkdir()
     recorded = {}
     for name, picture in sample_pictures(frames, network.shape).items():
         cv2.imencode(".png", picture)[1].tofile(draft / folder.SAMPLES / name)
         rows = selftest.best_rows(network(Letterbox(picture, network.shape).tensor()))
         recorded[name] = rows.astype(float).round(5).tolist()
+    return recorded
+
+
+def _write_manifest(draft: Path, board: Board, quantize: int, network: Network, recorded: dict[str, list]) -> None:
     manifest = {
         "format": folder.FORMAT,
         "uod_plugin": __version__,
@@ -158,6 +177,7 @@ def _write_manifest(draft: Path, board: Board, quantize: int, network: Network, 
         "input_shape": network.shape,
         "names": network.names,
         "onnx_sha256": folder.sha256(draft / folder.ONNX),
+        "output_name": network.output_name,
         "samples": recorded,
     }
     (draft / folder.MANIFEST).write_text(json.dumps(manifest) + "\n", encoding="utf-8")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
+import sys
 import warnings
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -26,7 +27,8 @@ class TorchNetwork(Network):
     runtime, precision = "PyTorch", "FP32"
 
     def __init__(self, module: Any, shape: Shape) -> None:
-        self._module, self.shape, self.names = module, shape, list(module.names.values())
+        self._module = module.to(memory_format=torch.channels_last)  # as `yolo predict` has it on a CPU
+        self.shape, self.names = shape, list(module.names.values())
 
     def __call__(self, tensor: np.ndarray) -> np.ndarray:
         with torch.inference_mode():
@@ -71,7 +73,7 @@ def _quiet() -> Iterator[None]:
     level = LOGGER.level
     LOGGER.setLevel(logging.CRITICAL)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr):  # NNCF prints its progress
             warnings.simplefilter("ignore")
             yield
     finally:

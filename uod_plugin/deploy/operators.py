@@ -7,7 +7,7 @@ from typing import Iterator
 import onnx
 from onnx import numpy_helper
 
-from uod_plugin.deploy.boards import Board
+from uod_plugin.deploy.boards import OPSET, Board
 
 _RESIZE_SETTINGS = {
     "mode": ("nearest", "linear"),
@@ -32,7 +32,9 @@ _CONSTANT_INPUTS = {
 def obstacles(model: onnx.ModelProto, board: Board) -> list[str]:
     """What the board lacks for this graph, each once and by name. Empty if nothing is known to stand in the way."""
     opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
-    found = [f"opset {opset} (export with opset={board.opset})"] if opset > board.max_opset else []
+    found = [f"opset {opset} (export with opset={OPSET})"] if opset > board.max_opset else []
+    if not board.has_int8 and any(node.op_type == "QuantizeLinear" for node in model.graph.node):
+        found.append("INT8 on this GPU")
     return found + sorted(set(_in_graph(model.graph, board, {})))
 
 

@@ -52,8 +52,8 @@ class UodExporter(Exporter):
         with ExitStack() as self.cleanup, diverted(engine, "check_det_dataset", load_data), our_datasets():
             try:
                 file = super().__call__(self._self_contained(model))
-            except (ValueError, AssertionError, ImportError, torch.onnx.errors.OnnxExporterError) as error:
-                # A format, option, package or operator that is not there.
+            except (ValueError, AssertionError, ImportError, RuntimeError) as error:
+                # A format, option, package or operator that is not there, or a build that TensorRT refused.
                 raise UodError(f"format={self.args.format}: {error}") from error
         return self._final(file)
 

@@ -19,7 +19,9 @@ class ChannelAttention(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # Not adaptive pooling: its max form has no deterministic CUDA backward.
-        return x * (self.mlp(x.mean((2, 3), keepdim=True)) + self.mlp(x.amax((2, 3), keepdim=True))).sigmoid()
+        pooled = torch.cat((x.mean((2, 3), keepdim=True), x.amax((2, 3), keepdim=True)), 2)
+        of_mean, of_max = self.mlp(pooled).split(1, 2)  # in one pass: at this size, each call costs more than its sums
+        return x * (of_mean + of_max).sigmoid()
 
 
 class SpatialAttention(nn.Module):

@@ -53,6 +53,9 @@ class Engine:
 class Engine8(Engine):
     num_bindings = 2
 
+    def get_binding_name(self, index):
+        return self._tensors[index].name
+
     def binding_is_input(self, index):
         return index == 0
 
@@ -70,7 +73,7 @@ class Engine10(Engine):
         return self._tensors[index].name
 
     def get_tensor_mode(self, name):
-        return {"images": TensorIOMode.INPUT, "output0": TensorIOMode.OUTPUT}[name]
+        return TensorIOMode.INPUT if name == "images" else TensorIOMode.OUTPUT
 
     def get_tensor_shape(self, name):
         return {tensor.name: tensor.shape for tensor in self._tensors}[name]

@@ -7,7 +7,7 @@ import time
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Callable, Iterator, Optional, Union
+from typing import Callable, Iterable, Iterator, Optional, Union
 
 import cv2
 
@@ -15,6 +15,8 @@ from . import selftest
 from .boxes import CONF, IOU
 from .errors import RunnerError, say
 from .folder import Folder
+from .frame import Frame
+from .letterbox import Shape, input_shape
 from .live import LiveSource, is_live
 from .networks import Network, open_network
 from .output import as_line, opened
@@ -53,15 +55,27 @@ def _run(home: Optional[Path], args: argparse.Namespace) -> None:
         source = Recording(Path(args.source), min(args.threads, MAX_DECODER_THREADS))
         workers, threads = share_out(args.threads)
     network = _load(home, args, workers, threads)
+    frames = _with_advice(islice(source, args.frames), network.shape)
     count, start_s = 0, time.monotonic()
     with opened(args.out, live) as out:
-        for found in detect(network, islice(source, args.frames), workers, args.conf, args.iou):
+        for found in detect(network, frames, workers, args.conf, args.iou):
             out.write(as_line(found, network.names))
             out.flush()
             count += 1
     say(f"{count} frames, {count / (time.monotonic() - start_s):.1f} a second")
     if isinstance(source, Recording) and source.losses:
         raise RunnerError(f"{source.path}: {'; '.join(source.losses)}. All that could be read was processed.")
+
+
+def _with_advice(frames: Iterable[Frame], shape: Shape) -> Iterator[Frame]:
+    for count, frame in enumerate(frames):
+        height, width = frame.image.shape[:2]
+        if not count and input_shape((height, width), max(shape), 32) != shape:
+            say(
+                f"note: the input is {shape[1]}x{shape[0]} and the frames are {width}x{height}, so they get more "
+                "padding than in `yolo predict`. An export in the frames' shape gives its boxes, in less time."
+            )
+        yield frame
 
 
 def _load(home: Optional[Path], args: argparse.Namespace, workers: int, threads: int) -> Network:

@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from ctypes.util import find_library
 from pathlib import Path
-from typing import Any, Dict, List, Tuple
+from typing import Any, Dict, List, NamedTuple, Tuple
 
 import numpy as np
 
@@ -34,15 +34,15 @@ class TensorRtNetwork(Network):
             raise RunnerError("does not fit in the GPU's free memory")
 
         tensors = _tensors(tensorrt, self._engine)
-        if sorted(is_input for is_input, _, _ in tensors) != [False, True]:
+        if sorted(tensor.is_input for tensor in tensors) != [False, True]:
             raise RunnerError("must have one input and one output")
-        if any(dtype != tensorrt.float32 or min(shape) < 1 for _, shape, dtype in tensors):
+        if any(tensor.dtype != tensorrt.float32 or min(tensor.shape) < 1 for tensor in tensors):
             raise RunnerError("must have a fixed shape, and FP32 at its input and output")
         self._cuda = _Cuda()
-        self._addresses = [self._cuda.allocate(4 * int(np.prod(shape))) for _, shape, _ in tensors]
-        self._input = 0 if tensors[0][0] else 1
-        self._output_shape = tensors[1 - self._input][1]
-        self._describe(tensors[self._input][1], metadata)
+        self._addresses = [self._cuda.allocate(4 * int(np.prod(tensor.shape))) for tensor in tensors]
+        self._input = 0 if tensors[0].is_input else 1
+        self.output_name, self._output_shape = tensors[1 - self._input].name, tensors[1 - self._input].shape
+        self._describe(tensors[self._input].shape, metadata)
         if not metadata:
             self.precision = "as built"
         self._lock = threading.Lock()
@@ -68,20 +68,32 @@ def _split_header(data: bytes) -> Tuple[Dict[str, Any], bytes]:
     return {}, data
 
 
-def _tensors(tensorrt: Any, engine: Any) -> List[Tuple[bool, Tuple[int, ...], Any]]:
-    """Whether it is an input, its shape and its type, in the order that `execute_v2` takes addresses."""
+class _Tensor(NamedTuple):
+    name: str
+    is_input: bool
+    shape: Tuple[int, ...]
+    dtype: Any
+
+
+def _tensors(tensorrt: Any, engine: Any) -> List[_Tensor]:
+    """In the order in which `execute_v2` takes their addresses."""
     if hasattr(engine, "num_io_tensors"):  # from 8.5; TensorRT 10 has no other way
-        names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
         return [
-            (
+            _Tensor(
+                name,
                 engine.get_tensor_mode(name) == tensorrt.TensorIOMode.INPUT,
                 tuple(engine.get_tensor_shape(name)),
                 engine.get_tensor_dtype(name),
             )
-            for name in names
+            for name in map(engine.get_tensor_name, range(engine.num_io_tensors))
         ]
     return [
-        (engine.binding_is_input(index), tuple(engine.get_binding_shape(index)), engine.get_binding_dtype(index))
+        _Tensor(
+            engine.get_binding_name(index),
+            engine.binding_is_input(index),
+            tuple(engine.get_binding_shape(index)),
+            engine.get_binding_dtype(index),
+        )
         for index in range(engine.num_bindings)
     ]
 

@@ -10,6 +10,9 @@ from .errors import RunnerError
 
 FORMAT = 1
 MANIFEST, ONNX, ENGINE, SAMPLES = "bundle.json", "model.onnx", "model.engine", "samples"
+STAMPED_OUTPUT = (
+    "output0_of_"  # then the graph's hash: an engine keeps its tensors' names, and nothing else of its past
+)
 
 
 def sha256(path: Path) -> str:
@@ -31,6 +34,7 @@ class Folder:
             self.shape = tuple(manifest["input_shape"])
             self.quantize: int = manifest["quantize"]
             self.onnx_sha256: str = manifest["onnx_sha256"]
+            self.output_name: str = manifest["output_name"]
             self.samples = manifest["samples"]
         except (ValueError, KeyError, TypeError):
             raise RunnerError(f"{path / MANIFEST}: is damaged; copy the folder again") from None

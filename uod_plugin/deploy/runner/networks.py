@@ -17,6 +17,7 @@ class Network:
     precision: str
     shape: Tuple[int, int]  # the input's height and width
     names: List[str]  # empty where the file holds none
+    output_name = ""
 
     def __call__(self, tensor: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -52,7 +53,7 @@ class OnnxNetwork(Network):
         self._session = onnxruntime.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
         if len(self._session.get_inputs()) != 1:
             raise RunnerError("takes more inputs than a picture")
-        self._input = self._session.get_inputs()[0]
+        self._input, self.output_name = self._session.get_inputs()[0], self._session.get_outputs()[0].name
         self._describe(self._input.shape, self._session.get_modelmeta().custom_metadata_map)
 
     def __call__(self, tensor: np.ndarray) -> np.ndarray:

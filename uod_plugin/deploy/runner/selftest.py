@@ -12,14 +12,15 @@ import numpy as np
 
 from .boxes import candidates
 from .errors import RunnerError
-from .folder import ONNX, SAMPLES, Folder, sha256
+from .folder import ONNX, SAMPLES, STAMPED_OUTPUT, Folder, sha256
 from .letterbox import Letterbox
 from .networks import Network
 
 RECORDED = 20  # boxes a picture
 MUST_AGREE = 0.9  # of them; between two classes that score alike, rounding picks the best
-# How far an edge may move, as a share of the box's side, and a score, in log-odds.
-TOLERANCE = {32: (0.01, 0.05), 16: (0.015, 0.08), 8: (0.1, 0.6)}
+# How far an edge may move, as a share of the box's side, and a score, in log-odds. FP16 leaves room for a GPU that
+# also sums in FP16. Weights that are closer than this are told apart by the name of the output.
+TOLERANCE = {32: (0.01, 0.05), 16: (0.04, 0.2), 8: (0.1, 0.6)}
 EDGE_ROUNDING = 1 / 1024  # of the input's long side: one step of FP16
 
 
@@ -49,6 +50,8 @@ def check(folder: Folder, model: Path, network: Network) -> Tuple[int, int]:
     """How many recorded boxes agree, and how many there are. Raises unless the test is passed."""
     if model == folder.path / ONNX and sha256(model) != folder.onnx_sha256:
         raise RunnerError(f"{model}: failed the self-test: it is not the file that was exported with this folder")
+    if network.output_name.startswith(STAMPED_OUTPUT) and network.output_name != folder.output_name:
+        raise RunnerError(f"{model}: failed the self-test: it was built from another {ONNX}; run build_engine.sh")
     if network.shape != folder.shape:
         raise RunnerError(f"{model}: failed the self-test: its input is {network.shape}, not {folder.shape}")
     results = []
