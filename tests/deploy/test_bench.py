@@ -25,6 +25,11 @@ def test_a_yaml_is_exported_out_of_sight_and_damage_is_reported(uod, write_video
     assert "of the 24 that it states" in done.stderr and os.listdir(tmp_path) == ["cut.avi"]
 
 
+def test_an_export_cannot_take_another_size(uod, bundle, clip):
+    done = uod("bench", bundle / "model.onnx", "--source", clip, "--imgsz", 320, ok=False)
+    assert "model.onnx: was exported for 128 px" in done.output and "Traceback" not in done.output
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -56,7 +56,8 @@ class Timing:
 @dataclass(frozen=True)
 class _Job:
     model: Path
-    shape: Shape | None  # for PyTorch; an export has its own
+    shape: Shape | None  # None for a user's export, which has its own
+    imgsz: int | None
     source: Path
     frames: int
     threads: int
@@ -94,7 +95,7 @@ def time_models(
         raise UodError(f"--runtime {runtime}: choose from {', '.join(RUNTIMES)}")
     if quantize is not None and (quantize != 8 or runtime == "torch"):
         raise UodError(f"--quantize {quantize}: only 8 is faster on a CPU, and it needs --runtime onnx or openvino")
-    threads = threads or cores()
+    threads, long_side = threads or cores(), imgsz
     with ExitStack() as stack:
         try:
             frame = next(iter(Recording(Path(source)))).image.shape[:2]
@@ -103,9 +104,9 @@ def time_models(
                 shape = None
                 if model.suffix.lower() in _NOT_YET_EXPORTED:
                     scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                    model, shape = _prepare(model, scratch, frame, imgsz, runtime, quantize, data)
-                    imgsz = max(shape)
-                jobs.append(_Job(model, shape, Path(source), frames, threads))
+                    model, shape = _prepare(model, scratch, frame, long_side, runtime, quantize, data)
+                    long_side = max(shape)
+                jobs.append(_Job(model, shape, imgsz, Path(source), frames, threads))
             pools = [stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in jobs]
             turns = [[pool.submit(_round, job).result() for pool, job in zip(pools, jobs)] for _ in range(rounds)]
         except RunnerError as error:
@@ -130,7 +131,12 @@ def _network(job: _Job) -> Network:
     cv2.setNumThreads(0)
     workers, threads = share_out(job.threads)
     if job.shape is None or job.model.suffix.lower() not in _NOT_YET_EXPORTED:
-        return open_network(job.model, workers, threads)
+        network = open_network(job.model, workers, threads)
+        if job.imgsz and not job.shape and not 0 <= max(network.shape) - job.imgsz < 32:
+            raise UodError(
+                f"{job.model}: was exported for {max(network.shape)} px and cannot run at --imgsz {job.imgsz}"
+            )
+        return network
     import torch
 
     from uod_plugin.deploy.exporting import TorchNetwork, load_detector

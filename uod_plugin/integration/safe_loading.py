@@ -17,9 +17,9 @@ from uod_plugin.integration.telemetry import silence_runtimes
 
 def load_model(path: str | Path) -> YOLO:
     """A checkpoint, an export or a model YAML, ours or stock. Only a YAML may be a name that is not a local file."""
-    path = Path(path)
+    path = Path(str(path).strip())  # as Ultralytics will
     is_yaml = path.suffix.lower() in (".yaml", ".yml")
-    if "://" in str(path) or not (path.exists() or is_yaml):
+    if not (path.exists() or is_yaml):
         raise UodError(f"{path}: no such model file; nothing is downloaded")
     if (is_yaml or path.suffix.lower() == ".pt") and not tasks._SafeLoad.SUPPORTED:
         raise UodError(

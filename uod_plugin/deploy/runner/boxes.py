@@ -9,7 +9,7 @@ from .errors import RunnerError
 CONF, IOU, MAX_BOXES = 0.25, 0.7, 300  # the defaults of `yolo predict`
 
 
-def _is_final(output: np.ndarray) -> bool:
+def is_final(output: np.ndarray) -> bool:
     """Whether it is (boxes, 6) from an NMS-free head or `nms=True`, and not (4 + classes, candidates)."""
     return bool(output.shape[1] == 6)
 
@@ -18,7 +18,7 @@ def candidates(output: np.ndarray, conf: float) -> np.ndarray:
     """The rows that score over `conf`, each with its best class. Only those are decoded."""
     if not np.isfinite(output).all():
         raise RunnerError("the network gave NaN or infinity; if it runs in FP16, export it with --quantize 32")
-    if _is_final(output):
+    if is_final(output):
         return output[output[:, 4] > conf]
     kept = output[:, output[4:].max(0) > conf].T
     centre, half = kept[:, :2], kept[:, 2:4] / 2
@@ -28,7 +28,7 @@ def candidates(output: np.ndarray, conf: float) -> np.ndarray:
 def select(output: np.ndarray, conf: float = CONF, iou: float = IOU) -> np.ndarray:
     """The candidates that no better box of their class overlaps by more than `iou`, best first."""
     rows = candidates(output, conf)
-    if _is_final(output):
+    if is_final(output):
         return rows[:MAX_BOXES]
     # Not cv2.dnn.NMSBoxes: in the OpenCV of JetPack 4 it cuts boxes to whole pixels.
     rows = rows[np.argsort(-rows[:, 4], kind="mergesort")]

@@ -10,14 +10,14 @@ from typing import Tuple
 import cv2
 import numpy as np
 
-from .boxes import candidates
+from .boxes import candidates, is_final
 from .errors import RunnerError
 from .folder import ONNX, SAMPLES, STAMPED_OUTPUT, Folder, sha256
 from .letterbox import Letterbox
 from .networks import Network
 
 RECORDED = 20  # boxes a picture
-MUST_AGREE = 0.9  # of them; between two classes that score alike, rounding picks the best
+MUST_AGREE = 0.9  # of them
 # How far an edge may move, as a share of the box's side, and a score, in log-odds. FP16 leaves room for a GPU that
 # also sums in FP16. Weights that are closer than this are told apart by the name of the output.
 TOLERANCE = {32: (0.01, 0.05), 16: (0.04, 0.2), 8: (0.1, 0.6)}
@@ -33,12 +33,15 @@ def agreeing(recorded: np.ndarray, output: np.ndarray, quantize: int, long_side:
     """For each recorded row, whether `output` has one like it. None counts if `output` has a far better box."""
     edge_share, log_odds = TOLERANCE[quantize]
     rows = candidates(output, -1)
-    found, wanted = _log_odds(rows[:, 4]), _log_odds(recorded[:, 4])
-    if found.max() > wanted.max() + 2 * log_odds:
+    wanted = _log_odds(recorded[:, 4:5])
+    if _log_odds(rows[:, 4]).max() > wanted.max() + 2 * log_odds:
         return np.zeros(len(recorded), bool)
+    # The score for the recorded class, which rounding may have put second.
+    kinds = recorded[:, 5].astype(int)
+    scores = rows[:, 4] * (rows[:, 5] == kinds[:, None]) if is_final(output) else output[4 + kinds]
     slack = edge_share * np.tile(np.abs(recorded[:, 2:4] - recorded[:, :2]), 2) + EDGE_ROUNDING * long_side
     near = (np.abs(rows[None, :, :4] - recorded[:, None, :4]) <= slack[:, None]).all(2)
-    alike = (np.abs(found[None] - wanted[:, None]) <= log_odds) & (rows[None, :, 5] == recorded[:, None, 5])
+    alike = np.abs(_log_odds(scores) - wanted) <= log_odds
     return np.asarray((near & alike).any(1))
 
 
@@ -61,6 +64,10 @@ def check(folder: Folder, model: Path, network: Network) -> Tuple[int, int]:
         if image is None:
             raise RunnerError(f"{path}: is damaged; copy the folder again")
         output = network(Letterbox(image, network.shape).tensor())
+        if not is_final(output) and len(output) != 4 + len(folder.names):
+            raise RunnerError(
+                f"{model}: failed the self-test: it has {len(output) - 4} classes, not {len(folder.names)}"
+            )
         results.append(agreeing(np.array(recorded), output, folder.quantize, max(network.shape)))
     agreed = np.concatenate(results)
     if agreed.mean() < MUST_AGREE:
