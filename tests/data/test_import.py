@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from uod_plugin.data.check import check_dataset
 from uod_plugin.data.classes import likely_misspellings
+from uod_plugin.data.split import split_dataset
 from uod_plugin.errors import UodError
 
 FISH = ("fish", 10, 20, 50, 60)
@@ -188,3 +190,14 @@ def test_the_data_commands_load_neither_torch_nor_ultralytics(python):
     modules = "uod_plugin.data.importing, uod_plugin.data.split, uod_plugin.data.plots"
     loaded = python("-c", f"import sys, {modules}; print(*sys.modules)").stdout.split()
     assert not {"torch", "ultralytics"} & set(loaded)
+
+
+@pytest.mark.parametrize("split", ["train", "val", "test"])
+def test_a_lone_split_stands_in_for_train_and_val_and_can_be_split_again(files, imported, split):
+    files.yolo("source", {f"{split}/{name}.jpg": "0 0.5 0.5 0.1 0.1" for name in "ab"})
+    imported()
+    data = files.root / "out/data.yaml"
+    assert f"train: images/{split}\nval: images/{split}\n" in data.read_text()
+    assert not check_dataset(data).ok
+    parts = split_dataset(data, files.root / "again", ratio=(1, 1)).parts
+    assert [held.images for held in parts.values()] == [1, 1]

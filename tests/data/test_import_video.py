@@ -76,5 +76,7 @@ def test_viame_rows_of_a_video_get_their_own_frames(files, imported, head, sourc
     write_video(files, "source/dive.avi")
     rows = (f"1,{source},{frame},10,20,50,60,1,-1,fish,1" for source, frame in zip(sources, (1, 3)))
     files.text("source/tracks.csv", head + "\n".join(rows))
-    assert imported()[1] == {f"train/dive_f00000{frame}": [("fish", 10, 20, 50, 60)] for frame in (1, 3)}
+    report, boxes = imported()
+    assert report.ledger.count("noted") == (shown == (1, 3))
+    assert boxes == {f"train/dive_f00000{frame}": [("fish", 10, 20, 50, 60)] for frame in (1, 3)}
     assert frame_numbers(files.root / "out") == {"dive_f000001": shown[0], "dive_f000003": shown[1]}

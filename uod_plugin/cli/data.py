@@ -48,7 +48,9 @@ def import_(
     _say(f"Wrote {out / 'data.yaml'}" + (f"; every finding is in {out / REPORT}." if report.ledger.findings else "."))
     for split in ("train", "val"):
         if split not in report.splits:
-            _say(f"There is no {split} split. Before training, run: uod data split {out / 'data.yaml'} --out DIR")
+            _say(f"warning: there is no {split} split, so train and val are the same images and a score means nothing.")
+            _say(f"Before training, run: uod data split {out / 'data.yaml'} --out DIR")
+            break
 
 
 @app.command()

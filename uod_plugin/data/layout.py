@@ -51,7 +51,7 @@ def flat_names(images: Sequence[Path], splits: Sequence[str]) -> list[str]:
 
 
 def make_folders(root: Path, splits: Iterable[str]) -> None:
-    for split in {"train", *splits}:
+    for split in set(splits):
         (root / "images" / split).mkdir(parents=True)
         (root / "labels" / split).mkdir(parents=True)
 
@@ -62,10 +62,12 @@ def write_labels(root: Path, split: str, image_name: str, boxes: Sequence[tuple[
 
 
 def write_yaml(root: Path, names: Sequence[str], splits: Iterable[str]) -> None:
-    """Without a `path` key, the folder can be moved. Ultralytics demands `train` and `val`."""
-    present = {"train", *splits}
-    paths = {split: f"images/{split}" for split in SPLITS if split in present}
-    remark = "" if "val" in present else "# There is no val split yet, so val repeats train: run `uod data split`.\n"
-    document = {"train": "images/train", "val": "images/train", **paths, "names": dict(enumerate(names))}
-    text = yaml.safe_dump(document, allow_unicode=True, sort_keys=False, width=1000)
-    (root / "data.yaml").write_text(remark + text, encoding="utf-8")
+    """Without a `path` key, the folder can be moved. Ultralytics demands `train` and `val`, so one may repeat."""
+    present = sorted(set(splits), key=SPLITS.index)
+    stand_ins = {split: present[0] for split in ("train", "val") if split not in present}
+    remarks = [
+        f"# There is no {split} split, so it repeats {by}: run `uod data split`.\n" for split, by in stand_ins.items()
+    ]
+    paths = {split: f"images/{stand_ins.get(split, split)}" for split in SPLITS if split in (*present, *stand_ins)}
+    text = yaml.safe_dump({**paths, "names": dict(enumerate(names))}, allow_unicode=True, sort_keys=False, width=1000)
+    (root / "data.yaml").write_text("".join(remarks) + text, encoding="utf-8")

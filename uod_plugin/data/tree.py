@@ -83,6 +83,9 @@ class Tree:
                 if annotation.split not in (None, split):
                     ledger.add("noted", f"lies in another split than its image: put in {split}", annotation.label_file)
                 located[key] = replace(annotation, image=image, split=split)
+        untimed = (a for a in located.values() if isinstance(a.image, VideoFrame) and a.image.time_s is None)
+        for file in sorted({annotation.label_file for annotation in untimed}):
+            ledger.add("noted", "gives no times and no fps, so its frame numbers count every frame of the video", file)
         return Labels(labels.names, list(located.values()))
 
     def _find(self, annotation: Annotation) -> tuple[tuple[int, bool, bool], Path | VideoFrame]:
