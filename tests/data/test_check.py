@@ -86,3 +86,10 @@ def test_another_clip_from_a_fixed_camera_shares_the_view_but_is_no_leak(files):
     images.update({f"val/friday_{step}.png": (BOX, files.scene(1, 40 + step)) for step in range(4)})
     [leak] = check_dataset(files.yolo("set", images)).leakage
     assert (leak.leaks, leak.same_view) == (False, 4)
+
+
+def test_a_leak_that_only_the_names_show_comes_with_the_way_out_for_photos(files, uod):
+    data = files.yolo("set", dict.fromkeys(("train/shark_1.jpg", "val/shark_2.jpg"), "0 0.5 0.5 0.2 0.2"))
+    said = uod("data", "check", data, cwd=files.root).stdout
+    assert "Clips shared between splits: 1." in said
+    assert "--by frame" in said

@@ -63,3 +63,21 @@ def test_frames_are_ordered_by_number_and_not_by_spelling():
 def test_folders_part_two_clips_of_one_name_but_not_one_clip():
     assert set(clips_of(paths("north/cam_1.jpg", "south/cam_1.jpg"))) == {"north/cam", "south/cam"}
     assert set(clips_of(paths("crab/cam_1.jpg", "fish/cam_2.jpg"))) == {"cam"}
+
+
+@pytest.mark.parametrize("tail", ["_flip", "_aug_0", "-rot180", " - Copy", " (1)"])
+@pytest.mark.parametrize("name", ["dive3-0012", "IMG_0012", "000012"])
+def test_a_copy_with_a_longer_name_stays_with_its_original(name, tail):
+    original, copy, other = frames_of(paths(f"train/{name}.jpg", f"val/{name}{tail}.jpg", "val/other.jpg"))
+    assert copy == original != other
+
+
+def test_a_picture_named_after_a_clip_does_not_swallow_its_frames():
+    frames = frames_of(paths("reef_1.jpg", "reef_1_f12.jpg", "reef_1_left_0013.jpg"))
+    assert frames[1:] == [("reef_1", 12), ("reef_1_left", 13)]
+
+
+def test_a_val_folder_copied_from_train_is_a_leak_and_a_namesake_is_not(files):
+    train = [files.image(f"train/IMG_000{seed}.bmp", seed=seed) for seed in (1, 2)]
+    val = [files.image("val/IMG_0001.bmp", seed=1), files.image("val/IMG_0002.bmp", seed=3)]
+    assert "1 of 2 val images are also in train" in leak_warning(train, val)

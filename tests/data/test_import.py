@@ -201,3 +201,9 @@ def test_a_lone_split_stands_in_for_train_and_val_and_can_be_split_again(files, 
     assert not check_dataset(data).ok
     parts = split_dataset(data, files.root / "again", ratio=(1, 1)).parts
     assert [held.images for held in parts.values()] == [1, 1]
+
+
+def test_an_output_among_the_images_of_a_yaml_is_refused(files, imported):
+    files.yolo("source", {"train/a.jpg": "0 0.5 0.5 0.2 0.2"})
+    with pytest.raises(UodError, match="never written"):
+        imported("source/data.yaml", "source/images/train/out")

@@ -185,3 +185,41 @@ def test_voc_image_sets_give_the_splits(files, imported):
     files.text("source/VOC2007/ImageSets/Main/val.txt", "b\n")
     files.text("source/VOC2007/ImageSets/Main/test.txt", "c\n")
     assert set(imported()[1]) == {"train/a", "val/b", "test/c"}
+
+
+@pytest.mark.parametrize(("folder", "kept"), [("day/", {"train/0001": [("fish", 1, 5, 21, 25)]}), ("", {})])
+def test_labels_of_a_missing_folder_do_not_land_on_namesakes(files, imported, folder, kept):
+    names = ["day/0001.jpg", "night/0001.jpg", "day/0002.jpg"]
+    files.image(f"source/{folder}0001.jpg")
+    files.image(f"source/{folder}0002.jpg")
+    document = {
+        "images": [{"id": key, "file_name": name} for key, name in enumerate(names, start=1)],
+        "categories": [{"id": 1, "name": "fish"}],
+        "annotations": [{"image_id": key, "category_id": 1, "bbox": [key, 5, 20, 20]} for key in (1, 2, 3)],
+    }
+    files.text("source/labels.json", json.dumps(document))
+    assert imported()[1] == {**kept, "train/0002": [("fish", 3, 5, 23, 25)]}
+
+
+def test_a_folder_of_labels_without_images_does_not_displace_the_right_labels(files, imported):
+    files.image("source/day/0001.jpg")
+    files.voc("source/dawn/0001.xml", [("crab", 5, 5, 9, 9)])
+    files.voc("source/day/0001.xml", [("fish", 10, 20, 50, 60)])
+    assert imported()[1] == {"train/0001": [("fish", 10, 20, 50, 60)]}
+
+
+@pytest.mark.parametrize("prefix", ["data/", "C:\\Users\\ann\\"], ids=["CVAT", "another computer"])
+def test_a_yaml_whose_lists_have_foreign_paths_keeps_its_splits(files, imported, prefix):
+    for split, name in (("train", "a"), ("val", "b")):
+        files.image(f"source/images/{name}.png")
+        files.text(f"source/labels/{name}.txt", "0 0.5 0.5 0.2 0.2")
+        files.text(f"source/{split}.txt", f"{prefix}images/{name}.png")
+    files.text("source/data.yaml", "path: .\ntrain: train.txt\nval: val.txt\nnames: [fish]")
+    assert imported()[1] == {name: [("fish", 80, 40, 120, 60)] for name in ("train/a", "val/b")}
+
+
+@pytest.mark.parametrize("path", [".", "/elsewhere"])
+def test_the_keypoints_of_a_pose_dataset_are_not_a_polygon(files, imported, path):
+    data = files.yolo("source", {"train/a.jpg": "0 0.5 0.5 0.4 0.2 0.35 0.5 0.65 0.5"})
+    files.text("source/data.yaml", f"{data.read_text()}kpt_shape: [2, 2]\npath: {path}")
+    assert imported()[1] == {"train/a": [("fish", 60, 40, 140, 60)]}

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
+from uod_plugin.errors import UodError
+
 AAU_HEADER = "Filename;Object ID;Annotation tag;Upper left corner X;Upper left corner Y;"
 AAU_HEADER += "Lower right corner X;Lower right corner Y\n"
 
@@ -58,8 +60,13 @@ def test_the_unlabelled_end_of_a_brackish_clip_is_not_taken_as_empty(files, impo
     clip = "2019-03-19_18-01-56to2019-03-19_18-02-13_1"
     write_video(files, f"source/{clip}.avi", frames=102)
     files.text("source/train.txt", "\n".join(f"{clip}-{number:04d}" for number in (1, 100, 101)))
-    files.text("source/train.csv", f"{AAU_HEADER}{clip}-0001.png;1;crab;9;9;90;90")
-    assert list(imported()[1]) == [f"train/{clip}-0001", f"train/{clip}-0100"]
+    files.text("source/train.csv", f"{AAU_HEADER}{clip}-0001.png;1;crab;9;9;90;90\n{clip}-0102;1;crab;9;9;90;90")
+    report, boxes = imported()
+    assert list(boxes) == [f"train/{clip}-{number}" for number in ("0001", "0100", "0102")]
+    assert {(found.outcome, found.detail[-4:]) for found in report.ledger.findings} == {
+        ("skipped", "0101"),
+        ("noted", "0102"),
+    }
 
 
 @pytest.mark.parametrize(
@@ -80,3 +87,17 @@ def test_viame_rows_of_a_video_get_their_own_frames(files, imported, head, sourc
     assert report.ledger.count("noted") == (shown == (1, 3))
     assert boxes == {f"train/dive_f00000{frame}": [("fish", 10, 20, 50, 60)] for frame in (1, 3)}
     assert frame_numbers(files.root / "out") == {"dive_f000001": shown[0], "dive_f000003": shown[1]}
+
+
+def test_the_table_of_a_missing_video_does_not_label_another_dive(files, imported):
+    write_video(files, "source/dive2/video.avi")
+    files.text("source/dive1/tracks.csv", "1,00:00:00.100000,1,5,5,9,9,1,-1,crab,1")
+    files.text("source/dive2/tracks.csv", "1,00:00:00.300000,3,10,20,50,60,1,-1,fish,1")
+    assert imported()[1] == {"train/video_f000003": [("fish", 10, 20, 50, 60)]}
+
+
+def test_times_that_a_spreadsheet_rounded_are_refused(files, imported):
+    write_video(files, "source/dive.avi")
+    files.text("source/dive.csv", "".join(f"1,0:00:01,{frame},10,20,50,60,1,-1,fish,1\n" for frame in (10, 13)))
+    with pytest.raises(UodError, match=r"dive\.csv:2: two frames have one time"):
+        imported()

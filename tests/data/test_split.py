@@ -125,3 +125,11 @@ def test_every_class_is_in_every_split_wherever_some_deal_allows_it(groups, seed
     assert set(parts) == {0, 1, 2}
     possible = any(gaps(deal) == 0 for deal in itertools.product(range(3), repeat=len(groups)))
     assert (gaps([part for _, part in dealt]) == 0) == possible
+
+
+def test_grouping_by_looks_is_not_passed_off_as_grouping_by_clip(files):
+    names = ["a_1", "a_2", "b_1", "b_2", "IMG_0001", "IMG_0002", "IMG_0003"]
+    data = files.yolo("set", {f"train/{name}.jpg": "0 0.5 0.5 0.2 0.2" for name in names})
+    [note] = split_dataset(data, files.root / "out").ledger.findings
+    assert "groups.csv" in note.reason
+    assert note.detail == "3 of 7 images"

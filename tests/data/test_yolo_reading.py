@@ -96,3 +96,10 @@ def test_labels_are_found_in_any_letter_case(files):
     assert find(files.root / "loose/b.png") == beside
     assert find(files.root / "images/set/Images/train/b.jpg") is None
     assert find(files.root / "images/set/Images/val/a.jpg") is None
+
+
+def test_a_roboflow_export_is_not_mistaken_for_one_unpacked_above_it(files):
+    files.image("train/images/other.jpg")
+    own = files.image("export/train/images/own.jpg")
+    dataset = read_dataset(files.text("export/data.yaml", "train: ../train/images\nnc: 1"))
+    assert dataset.splits["train"] == (own.parent.resolve(),)

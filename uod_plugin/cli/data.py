@@ -22,6 +22,7 @@ app = typer.Typer(no_args_is_help=True, help="Import, check and split datasets."
 
 _EXAMPLES = 3
 _MOST_LINES = 40
+_PHOTOS = "Names such as shark_1 and shark_2 count as one clip. If they are unrelated photos, split with --by frame."
 
 
 @app.command("import")
@@ -100,6 +101,8 @@ def split(
     _print_findings(report.ledger)
     for warning in report.warnings:
         _say(f"warning: {warning}")
+    if report.warnings and by == "clip":
+        _say(_PHOTOS)
     _say(f"Wrote {out / 'fold*' / 'data.yaml' if folds else out / 'data.yaml'}.")
 
 
@@ -175,6 +178,7 @@ def _print_check(report: CheckReport) -> None:
             if count:
                 _say(f"    {count:,} of {leak.images:,} {leak.split} images {what} {leak.other}")
     if report.shared_clips or any(leak.same_files for leak in report.leakage):
-        _say("`uod data split` keeps clips whole.")
+        names_alone = not any(leak.same_files or leak.near_duplicates or leak.same_view for leak in report.leakage)
+        _say("`uod data split` keeps clips whole." + (f" {_PHOTOS}" if names_alone else ""))
     elif any(leak.near_duplicates or leak.same_view for leak in report.leakage):
         _say("For a score that predicts a new site, split by site: uod data split --by REGEX or --by groups.csv")

@@ -107,7 +107,7 @@ def check_dataset(data_yaml: Path) -> CheckReport:
     dataset, ledger = read_dataset(data_yaml), Ledger()
     splits = list_images(dataset, ledger)
     class_ids = {name: index for index, name in enumerate(dataset.names)}
-    labels = read_yolo_dataset(dataset.names, splits, ledger)
+    labels = read_yolo_dataset(dataset, splits, ledger)
     boxes = {annotation.image: clean_boxes(annotation, class_ids, ledger) for annotation in labels.annotations}
 
     images = list(dict.fromkeys(image for listed in splits.values() for image in listed))

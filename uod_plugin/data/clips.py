@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import NamedTuple, Sequence
+from typing import Container, NamedTuple, Sequence
 
 from uod_plugin.data.folders import common_root, own_folders, parts_below
 
@@ -14,6 +14,7 @@ from uod_plugin.data.folders import common_root, own_folders, parts_below
 FOLDER_MARK = "__"
 
 _EXPORT_TAIL = re.compile(r"(?:(?:_(?:jpe?g|png|bmp|tiff?|webp))*\.rf\.[0-9a-z]+)?(?:~\d+)?$", re.IGNORECASE)
+_COPY_TAIL = re.compile(r"(?<=\d)[-_. ]+[^\d_]")
 _NUMBERED = re.compile(r"(?P<head>.*?)(?<!\d)(?P<number>\d{1,9})")
 _HEAD = re.compile(r"(?P<clip>.*?)(?:[-_. ]?frames?[-_. ]*|[-_. ](?:f|fr|img)[-_. ]?|[-_. ]+)", re.IGNORECASE)
 _BARE = re.compile(r"(?:f|fr|frames?|img|image|out|output)?[-_. ]*")
@@ -52,16 +53,28 @@ def _parse(stem: str) -> tuple[str, int | None]:
     return (head["clip"], int(numbered["number"])) if head and head["clip"] else ("", None)
 
 
+def _original(name: str, known: Container[str]) -> str:
+    """The image that a name such as `dive3-0012_flip` or `IMG_0012 (1)` is a copy of, or else the name."""
+    heads = (name[: tail.start()] for tail in _COPY_TAIL.finditer(name))
+    head = next((head for head in heads if head in known), name)
+    # reef_1_f12 and reef_1_left_0012 are frames of their own, even beside a picture called reef_1.
+    clip = _parse(name)[0] if head != name else ""
+    return name if clip == head or (clip and name[-3:].isdigit()) else head
+
+
 def frames_of(images: Sequence[Path]) -> list[Frame]:
     """The clip and frame number of each image. Pass a whole dataset at once, since folders count by comparison."""
     parsed = []
-    for image, folders in zip(images, own_folders_of(images)):
-        *marked, stem = _EXPORT_TAIL.sub("", image.stem, count=1).split(FOLDER_MARK)
+    names = [_EXPORT_TAIL.sub("", image.stem, count=1) for image in images]
+    known = set(names)
+    originals = [_original(name, known) for name in names]
+    for name, folders in zip(originals, own_folders_of(images)):
+        *marked, stem = name.split(FOLDER_MARK)
         parsed.append(("/".join((*folders, *marked)), stem, *_parse(stem)))
     # One clip may be spread over folders. But where a frame occurs in two, they hold two clips with one name.
     homes: dict[tuple[str, int | None], str] = {}
     reused = {clip for folder, _, clip, number in parsed if clip and homes.setdefault((clip, number), folder) != folder}
-    namesakes = Counter((folder, stem) for folder, stem, clip, _ in parsed if not clip)
+    namesakes = Counter(found[:2] for found, name, original in zip(parsed, names, originals) if name == original)
 
     frames = []
     for image, (folder, stem, clip, number) in zip(images, parsed):

@@ -15,6 +15,7 @@ from uod_plugin.errors import UodError
 SPLITS = ("train", "val", "test")
 MAX_CLASSES = 100_000
 _SPLIT_KEYS = {"train": ("train",), "val": ("val", "valid", "validation"), "test": ("test",)}
+_ROBOFLOW = tuple(Path("..", split, "images") for split in ("train", "valid", "test"))
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -26,6 +27,12 @@ class Dataset:
     root: Path
     names: tuple[str, ...]
     splits: Mapping[str, tuple[Path, ...]]
+    has_keypoints: bool = False  # they follow the box in each row, where they would pass for a polygon
+
+    @property
+    def folders(self) -> list[Path]:
+        """The folders that the splits name."""
+        return [entry for entries in self.splits.values() for entry in entries if entry.is_dir()]
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -67,7 +74,7 @@ def _dataset(file: Path, document: Any) -> Dataset:
             splits[split] = tuple(_locate(root, _path(entry, key)) for entry in entries)
     if not splits:
         raise ValueError("names no images: it needs a 'train', 'val' or 'test' key")
-    return Dataset(file, root, _names(fields.get("names"), fields.get("nc")), splits)
+    return Dataset(file, root, _names(fields.get("names"), fields.get("nc")), splits, "kpt_shape" in fields)
 
 
 def _path(value: Any, key: str) -> Path:
@@ -78,9 +85,10 @@ def _path(value: Any, key: str) -> Path:
 
 
 def _locate(root: Path, path: Path) -> Path:
-    # Roboflow writes ../train/images for a folder that lies beside the YAML.
-    if path.parts[:1] == ("..",) and not (root / path).exists() and root.joinpath(*path.parts[1:]).exists():
-        path = Path(*path.parts[1:])
+    # Roboflow writes ../train/images for a folder that lies beside the YAML. One above it is then another export's.
+    beside = root.joinpath(*path.parts[1:])
+    if path.parts[:1] == ("..",) and beside.exists() and (path in _ROBOFLOW or not (root / path).exists()):
+        return beside.resolve()
     return (root / path).resolve()
 
 

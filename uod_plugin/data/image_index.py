@@ -27,6 +27,11 @@ def stem_of(written: str) -> str:
     return stem if dot + suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES else name
 
 
+def folders_of(path: str) -> tuple[str, ...]:
+    """The folders, other than layout, of a path from any system, in lower case."""
+    return own_folders(_fold(path).replace("\\", "/").split("/")[:-1])
+
+
 class ImageIndex:
     """Matches by stem in any letter case, then by folders, split and suffix as far as rivals make that necessary."""
 

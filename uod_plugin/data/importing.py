@@ -12,13 +12,13 @@ from uod_plugin.data import layout
 from uod_plugin.data.annotations import Annotation, VideoFrame
 from uod_plugin.data.classes import final_names, likely_misspellings
 from uod_plugin.data.cleaning import clean_boxes
-from uod_plugin.data.dataset import SPLITS
+from uod_plugin.data.dataset import SPLITS, read_dataset
 from uod_plugin.data.extract import extract
-from uod_plugin.data.folders import is_inside
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.pictures import Picture, inspect_all, record
 from uod_plugin.data.progress import watched
 from uod_plugin.data.source import read_source
+from uod_plugin.data.tree import YAMLS
 from uod_plugin.errors import UodError
 from uod_plugin.files import atomic_folder
 
@@ -48,9 +48,9 @@ def import_dataset(
     two with the same new name are merged, and one mapped to "" is dropped. `keep_unlabelled` takes images that
     no label mentions as empty.
     """
-    for folder in filter(None, (source, images)):
-        if folder.is_dir() and is_inside(out, folder):
-            raise UodError(f"{out}: lies inside {folder}, which is never written; choose a folder outside it")
+    layout.keep_outside(out, filter(None, (source, images)))
+    if source.is_file() and source.suffix.lower() in YAMLS:
+        layout.keep_outside(out, read_dataset(source).folders)
     with atomic_folder(out) as draft:
         found = read_source(source, images, label_format, keep_unlabelled)
         ledger = found.ledger

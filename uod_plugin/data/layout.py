@@ -12,6 +12,8 @@ import yaml
 from uod_plugin.data.boxes import Xyxy, to_xywh
 from uod_plugin.data.clips import FOLDER_MARK, frames_of, own_folders_of
 from uod_plugin.data.dataset import SPLITS
+from uod_plugin.data.folders import is_inside
+from uod_plugin.errors import UodError
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,12 @@ def flat_names(images: Sequence[Path], splits: Sequence[str]) -> list[str]:
         taken.add((split, unique.lower()))
         names.append(unique + image.suffix)
     return names
+
+
+def keep_outside(out: Path, sources: Iterable[Path]) -> None:
+    for folder in sources:
+        if folder.is_dir() and is_inside(out, folder):
+            raise UodError(f"{out}: lies inside {folder}, which is never written; choose a folder outside it")
 
 
 def make_folders(root: Path, splits: Iterable[str]) -> None:

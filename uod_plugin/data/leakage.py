@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
@@ -32,9 +33,9 @@ def name_leak(other: Sequence[Frame], held_out: Sequence[Frame]) -> NameLeak:
 
 
 def leak_warning(train: Sequence[Path], val: Sequence[Path]) -> str | None:
-    """One line if the paths show that val leaks from train, else None. It opens no file."""
+    """One line if the paths show that val leaks from train, else None. It opens only files that share a name."""
     advice = "so val scores will be too high; see `uod data check` and `uod data split`"
-    repeated = len(set(train) & set(val))
+    repeated = _repeated(train, val)
     if repeated:
         return f"the split leaks: {repeated:,} of {len(val):,} val images are also in train, {advice}"
     frames = frames_of([*train, *val])
@@ -43,5 +44,15 @@ def leak_warning(train: Sequence[Path], val: Sequence[Path]) -> str | None:
         return None
     return (
         f"the split leaks: {leak.in_shared_clips:,} of {len(val):,} val images come from clips that are also in train "
-        f"(such as {leak.clips[0]!r}), {advice}"
+        f"(such as {leak.clips[0]!r}, going by file names), {advice}"
     )
+
+
+def _repeated(train: Sequence[Path], val: Sequence[Path]) -> int:
+    """The number of val images that are in train too, themselves or as a copy of the same name."""
+    listed, by_name = set(train), {image.name: image for image in train}
+    return sum(image in listed or (image.name in by_name and _same(image, by_name[image.name])) for image in val)
+
+
+def _same(image: Path, other: Path) -> bool:
+    return image.is_file() and other.is_file() and filecmp.cmp(image, other, shallow=False)

@@ -17,7 +17,14 @@ from uod_plugin.data.readers.brackish import brackish_frames, is_brackish
 from uod_plugin.data.readers.coco import read_coco
 from uod_plugin.data.readers.viame import read_viame
 from uod_plugin.data.readers.voc import read_voc
-from uod_plugin.data.readers.yolo import NAME_LISTS, NO_LABEL_FILE, list_images, read_yolo_dataset, read_yolo_file
+from uod_plugin.data.readers.yolo import (
+    NAME_LISTS,
+    NO_LABEL_FILE,
+    list_images,
+    listed_images,
+    read_yolo_dataset,
+    read_yolo_file,
+)
 from uod_plugin.data.text import read_lines
 from uod_plugin.data.tree import TABLES, YAMLS, Tree
 from uod_plugin.errors import UodError
@@ -132,7 +139,12 @@ def _read_brackish(tree: Tree) -> Source:
 
 
 def _is_in_place(dataset: Dataset) -> bool:
-    return all(entry.exists() for split, entries in dataset.splits.items() if split != "test" for entry in entries)
+    """Whether the YAML leads to images as it stands. The paths in CVAT's lists, or another computer's, do not."""
+    entries = [entry for split, entries in dataset.splits.items() if split != "test" for entry in entries]
+    lists = [entry for entry in entries if entry.is_file() and not is_image(entry)]
+    return all(map(Path.exists, entries)) and not any(
+        read_lines(listing, limit_mib=256) and not listed_images(listing, dataset.root, Ledger()) for listing in lists
+    )
 
 
 def _read_dataset(dataset: Dataset) -> Source:
@@ -144,7 +156,7 @@ def _read_dataset(dataset: Dataset) -> Source:
         splits[split] = dataset.splits.get(split) or tuple(filter(Path.is_dir, places))
     source = Source("yolo", files={dataset.file, *(entry for entries in splits.values() for entry in entries)})
     images = list_images(replace(dataset, splits=splits), source.ledger)
-    source.labels = read_yolo_dataset(dataset.names, images, source.ledger)
+    source.labels = read_yolo_dataset(dataset, images, source.ledger)
     source.files.update(annotation.label_file for annotation in source.labels.annotations)
     source.files.update(Path(finding.file) for finding in source.ledger.findings)
     return source
@@ -177,7 +189,8 @@ def _read_yolo(tree: Tree, trust_yaml_paths: bool) -> Source:
     if not choices and any(file.stem.lower() in ("data", "dataset") for file in source.errors):
         return source  # numbers must not stand in for the names in a broken YAML
     names = next(iter(choices), ())
-    labels = _read_files(tree, source, "yolo", partial(_read_loose_yolo, tree=tree, names=names))
+    posed = any(dataset.has_keypoints for dataset in datasets)
+    labels = _read_files(tree, source, "yolo", partial(_read_loose_yolo, tree=tree, names=names, has_keypoints=posed))
     if not names:
         used = {int(box.name.split("_")[1]) for item in labels.annotations for box in item.boxes if not box.fault}
         names = tuple(f"class_{index}" for index in range(max(used, default=-1) + 1))
@@ -186,8 +199,8 @@ def _read_yolo(tree: Tree, trust_yaml_paths: bool) -> Source:
     return source
 
 
-def _read_loose_yolo(file: Path, tree: Tree, names: Sequence[str]) -> Labels:
-    labels = read_yolo_file(file, names)
+def _read_loose_yolo(file: Path, tree: Tree, names: Sequence[str], has_keypoints: bool) -> Labels:
+    labels = read_yolo_file(file, names, has_keypoints)
     if all(box.fault for box in labels.annotations[0].boxes) and not tree.images.has_stem(file.stem):
         raise UodError(f"{file}: is not a label file")
     return labels

@@ -18,7 +18,6 @@ from uod_plugin.data.balance import deal
 from uod_plugin.data.boxes import Xyxy
 from uod_plugin.data.clips import frames_of
 from uod_plugin.data.dataset import SPLITS, Dataset, read_dataset
-from uod_plugin.data.folders import is_inside
 from uod_plugin.data.groups import groups_of
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.pictures import inspect_all, record
@@ -33,6 +32,11 @@ from uod_plugin.files import atomic_folder
 MAX_FOLDS = 20
 _DROPS = ("useless", "empty")
 _FAIR_SHARE = 0.03
+_VIEW = "view "
+_BY_LOOKS = (
+    "images with no clip in their names were grouped by their looks, which can miss frames of one video; "
+    "if they are frames, name their clips with --by groups.csv"
+)
 
 
 @dataclass(frozen=True)
@@ -66,15 +70,16 @@ def split_dataset(
     if seed < 0:
         raise UodError("the seed must not be negative")
     dataset = read_dataset(data_yaml)
-    for folder in (entry for entries in dataset.splits.values() for entry in entries):
-        if is_inside(out, folder):
-            raise UodError(f"{out}: lies inside {folder}, which is never written; choose a folder outside it")
+    layout.keep_outside(out, dataset.folders)
 
     with atomic_folder(out) as draft:
         ledger = Ledger()
         boxes = _pool(dataset, drop, ledger)
         images = list(boxes)
         groups = _clips_and_views(images) if by == "clip" else groups_of(images, by)
+        unnamed = sum(group.startswith(_VIEW) for group in groups) if by == "clip" else 0
+        if unnamed:
+            ledger.add("noted", f"{_BY_LOOKS}: {unnamed:,} of {len(images):,} images", data_yaml)
         if len(set(groups)) < len(shares):
             raise UodError(
                 f"{data_yaml}: --by {by} gives {len(set(groups))} group(s), too few for {len(shares)} parts; "
@@ -120,7 +125,7 @@ def _pool(dataset: Dataset, drop: Collection[str], ledger: Ledger) -> dict[Path,
     boxes = {}
     for image in watched(images, "Reading labels", len(images)):
         label = find_label(image)
-        found = read_boxes(label, len(dataset.names)) if label else []
+        found = read_boxes(label, len(dataset.names), dataset.has_keypoints) if label else []
         if not found and "empty" in drop:
             ledger.add("skipped", "the image is empty", image)
             continue
@@ -146,7 +151,7 @@ def _clips_and_views(images: Sequence[Path]) -> list[str]:
     # Copies of one photo that Roboflow has flipped or cropped share a name, and one stands for them all.
     lone = {frame.clip: image for frame, image in zip(frames, images) if lengths[frame.clip] == 1}
     views = dict(zip(lone, view_groups([picture.fingerprint for picture in inspect_all(list(lone.values()))])))
-    return [f"view {views[frame.clip]}" if frame.clip in views else f"clip {frame.clip}" for frame in frames]
+    return [f"{_VIEW}{views[frame.clip]}" if frame.clip in views else f"clip {frame.clip}" for frame in frames]
 
 
 def _write(

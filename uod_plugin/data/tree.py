@@ -6,10 +6,11 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from uod_plugin.data.annotations import Annotation, Labels, VideoFrame
-from uod_plugin.data.folders import SPLIT_WORDS, is_image, is_layout, split_of_folder, walk
-from uod_plugin.data.image_index import ImageIndex
+from uod_plugin.data.folders import SPLIT_WORDS, is_image, is_layout, parts_below, split_of_folder, walk
+from uod_plugin.data.image_index import ImageIndex, folders_of
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.text import read_lines
 from uod_plugin.video import is_video
@@ -17,6 +18,20 @@ from uod_plugin.video import is_video
 TABLES = (".csv", ".tsv")
 YAMLS = (".yaml", ".yml")
 _OTHER_TASKS = ("segmentation", "layout", "action")  # VOC's folders of lists that are not for detection
+
+
+class _Claim(NamedTuple):
+    """An annotation and the image that it may mean. The lower the rank, the better it names the image."""
+
+    rank: tuple[int, bool, bool]
+    image: Path | VideoFrame
+    annotation: Annotation
+    said: tuple[str, ...]  # the folders of the label file and of the name that it gives
+    home: tuple[str, ...]  # the folders of the image
+
+    @property
+    def agrees(self) -> bool:
+        return bool(self.home) and self.home[-1] in self.said
 
 
 class Tree:
@@ -65,11 +80,11 @@ class Tree:
         claims = []
         for annotation in labels.annotations:
             try:
-                claims.append((*self._find(annotation), annotation))
+                claims.append(self._claim(annotation))
             except LookupError as error:
                 ledger.leave_out(annotation, str(error))
         located: dict[object, Annotation] = {}
-        for _, image, annotation in sorted(claims, key=lambda claim: claim[0]):
+        for _, image, annotation, _, _ in sorted(_plausible(claims, ledger), key=lambda claim: claim.rank):
             key = image if isinstance(image, Path) else (image.video, image.number)
             rival = located.get(key)
             if rival and rival.label_file == annotation.label_file:  # one file spells the name in two ways
@@ -88,12 +103,12 @@ class Tree:
             ledger.add("noted", "gives no times and no fps, so its frame numbers count every frame of the video", file)
         return Labels(labels.names, list(located.values()))
 
-    def _find(self, annotation: Annotation) -> tuple[tuple[int, bool, bool], Path | VideoFrame]:
-        """A rank that is the lower the better the annotation names its image, and the image."""
-        frame = annotation.image
+    def _claim(self, annotation: Annotation) -> _Claim:
+        frame, near = annotation.image, self._folders(annotation.label_file)
         if isinstance(frame, VideoFrame):
             video = self._video(frame.video, annotation)
-            return (0, False, False), frame._replace(video=video, name=f"{video.stem}_f{frame.number:06d}.jpg")
+            frame = frame._replace(video=video, name=f"{video.stem}_f{frame.number:06d}.jpg")
+            return _Claim((0, False, False), frame, annotation, near, self._folders(video))
         errors = []
         for rank, name in enumerate(filter(None, annotation.image_names)):
             try:
@@ -102,8 +117,13 @@ class Tree:
                 errors.append(error)
             else:
                 elsewhere = self.split_of(image) not in (None, annotation.split)
-                return (rank, elsewhere, annotation.split is None), image
+                said, home = (*near, *folders_of(name)), self._folders(image)
+                return _Claim((rank, elsewhere, annotation.split is None), image, annotation, said, home)
         raise errors[0] if errors else LookupError("names no image")
+
+    def _folders(self, file: Path) -> tuple[str, ...]:
+        below = parts_below(file, self.images.root) or parts_below(file, self.root)
+        return folders_of("/".join(below))
 
     def _video(self, name: Path, annotation: Annotation) -> Path:
         """The video that the rows name, or that the label file is named after, or the only one that it can mean."""
@@ -117,10 +137,32 @@ class Tree:
 
     @cached_property
     def _only_video(self) -> dict[Path, Path]:
-        """For each folder with one table, the one video in it or in the whole source."""
+        """For each folder with one table, the one video in it or, for the only table, in the whole source."""
         tables = Counter(file.parent for file in self.files if file.suffix.lower() in TABLES)
         videos = defaultdict(list)
         for video in self.videos.files:
             videos[video.parent].append(video)
-        choices = {folder: videos[folder] or self.videos.files for folder, count in tables.items() if count == 1}
+        others = self.videos.files if len(tables) == 1 else []
+        choices = {folder: videos[folder] or others for folder, count in tables.items() if count == 1}
         return {folder: found[0] for folder, found in choices.items() if len(found) == 1}
+
+
+def _plausible(claims: list[_Claim], ledger: Ledger) -> list[_Claim]:
+    """Leave out the labels of night/0001.jpg that found day/0001.jpg only because night/ is missing.
+
+    Folders from another computer mean nothing here. They count once other labels name the image's own folder,
+    or labels give one image two different folders.
+    """
+    named = {claim.home for claim in claims if claim.agrees}
+    versions = defaultdict(set)
+    for claim in claims:
+        if claim.said:
+            versions[claim.image, claim.annotation.label_file].add(claim.said[-1])
+    plausible = []
+    for claim in claims:
+        disputed = claim.home in named or len(versions[claim.image, claim.annotation.label_file]) > 1
+        if claim.said and disputed and not claim.agrees:
+            ledger.leave_out(claim.annotation, f"its image was not found in its own folder: {'/'.join(claim.said)}")
+        else:
+            plausible.append(claim)
+    return plausible

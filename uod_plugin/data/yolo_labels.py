@@ -63,12 +63,13 @@ def label_rows(path: Path) -> list[tuple[int, str]]:
     return read_lines(path, limit_mib=16)
 
 
-def parse_row(row: str, class_count: int) -> tuple[int, Xyxy]:
-    """The class and the unclipped corners of a box or polygon row. Raises ValueError with the cause."""
+def parse_row(row: str, class_count: int, has_keypoints: bool = False) -> tuple[int, Xyxy]:
+    """The class and the unclipped corners of a box, polygon or pose row. Raises ValueError with the cause."""
     fields = row.replace(";", " ").split()
     if "." in row and "," in row and (len(fields) == 1 or fields[0].endswith(",")):  # these commas are separators
         fields = re.split(r"\s*,\s*", row)
     class_id, *values = map(number, fields or [row])
+    values = values[:4] if has_keypoints else values
     if len(values) != 4 and (len(values) < 6 or len(values) % 2):
         raise ValueError(f"expected a class and 4 numbers, or a class and a polygon: {quoted(row)}")
     if not class_id.is_integer() or not 0 <= class_id < class_count:
@@ -81,12 +82,12 @@ def parse_row(row: str, class_count: int) -> tuple[int, Xyxy]:
     return int(class_id), (x - width / 2, y - height / 2, x + width / 2, y + height / 2)
 
 
-def read_boxes(path: Path, class_count: int) -> list[tuple[int, Xyxy]]:
+def read_boxes(path: Path, class_count: int, has_keypoints: bool = False) -> list[tuple[int, Xyxy]]:
     """Classes and corners, clipped to the image. Boxes with no size and repeats are left out; other faults raise."""
     boxes = []
     for line, row in label_rows(path):
         try:
-            class_id, xyxy = parse_row(row, class_count)
+            class_id, xyxy = parse_row(row, class_count, has_keypoints)
         except ValueError as error:
             raise UodError(f"{path}:{line}: {error}") from None
         xyxy, fate = fit(xyxy)

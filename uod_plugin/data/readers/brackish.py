@@ -9,7 +9,7 @@ from typing import Mapping, Sequence
 
 from uod_plugin.data.annotations import Annotation, Labels, VideoFrame
 from uod_plugin.data.image_index import stem_of
-from uod_plugin.data.ledger import Ledger
+from uod_plugin.data.ledger import Ledger, Outcome
 
 NAMES = ("fish", "small_fish", "crab", "shrimp", "jellyfish", "starfish")
 SIZE = (960, 540)  # that of the labels; the videos are twice as large
@@ -57,11 +57,14 @@ def brackish_frames(
         video = video_of.get(match["clip"].lower()) if match else None
         if not match or not video:
             strays.append(annotation)
-        elif not annotation.boxes and int(match["number"]) > _LABELLED_UP_TO.get(stem[:19], float("inf")):
-            ledger.add("skipped", f"this part of the clip was never labelled: {stem}", video)
-        else:
-            frame = VideoFrame(video, f"{video.stem}-{match['number']}.png", int(match["number"]) - 1, size=SIZE)
-            annotations.append(replace(annotation, image=frame))
+            continue
+        if int(match["number"]) > _LABELLED_UP_TO.get(stem[:19], float("inf")):
+            outcome: Outcome = "noted" if annotation.boxes else "skipped"
+            ledger.add(outcome, f"this part of the clip is reported not to be fully labelled: {stem}", video)
+            if not annotation.boxes:
+                continue
+        frame = VideoFrame(video, f"{video.stem}-{match['number']}.png", int(match["number"]) - 1, size=SIZE)
+        annotations.append(replace(annotation, image=frame))
     for annotation in strays:
         ledger.leave_out(annotation, f"its video was not found: {''.join(annotation.image_names)}")
     return Labels(NAMES, annotations)

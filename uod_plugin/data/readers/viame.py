@@ -37,6 +37,7 @@ def read_viame(path: Path) -> Labels:
             boxes[_image(path, cells, number(rate[1]) if rate else 0)].append(_box(cells, str(line)))
         else:
             boxes[""].append(Box.faulty(str(line), f"is not a VIAME row: {quoted(','.join(cells))}"))
+    _check_times(path, boxes)
     return Labels(
         (),
         [
@@ -46,6 +47,19 @@ def read_viame(path: Path) -> Labels:
             for image, found in boxes.items()
         ],
     )
+
+
+def _check_times(path: Path, boxes: dict[str | VideoFrame, list[Box]]) -> None:
+    """Refuse times that a spreadsheet has rounded: they would put the boxes on other frames."""
+    numbers: dict[float, int] = {}
+    for frame, found in boxes.items():
+        if isinstance(frame, str) or frame.time_s is None:
+            continue
+        if numbers.setdefault(frame.time_s, frame.number) != frame.number:
+            raise UodError(
+                f"{path}:{found[0].place}: two frames have one time: {numbers[frame.time_s]} and {frame.number}; "
+                "use the file as exported, or add the line '# metadata,fps: N'"
+            )
 
 
 def _is_row(cells: list[str]) -> bool:

@@ -18,12 +18,12 @@ NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "l
 NO_LABEL_FILE = "the image has no label file, so it counts as empty"
 
 
-def read_yolo_file(path: Path, names: Sequence[str]) -> Labels:
+def read_yolo_file(path: Path, names: Sequence[str], has_keypoints: bool) -> Labels:
     """One image's labels. Without `names`, the classes are called `class_0` and so on."""
     boxes = []
     for line, row in label_rows(path):
         try:
-            class_id, xyxy = parse_row(row, len(names) or MAX_CLASSES)
+            class_id, xyxy = parse_row(row, len(names) or MAX_CLASSES, has_keypoints)
             boxes.append(Box(names[class_id] if names else f"class_{class_id}", xyxy, str(line)))
         except ValueError as error:
             boxes.append(Box.faulty(str(line), error))
@@ -39,7 +39,7 @@ def list_images(dataset: Dataset, ledger: Ledger) -> dict[str, list[Path]]:
             if entry.is_dir():
                 images += filter(is_image, walk(entry))
             elif entry.is_file():
-                images += [entry] if is_image(entry) else _listed(entry, dataset.root, ledger)
+                images += [entry] if is_image(entry) else listed_images(entry, dataset.root, ledger)
             elif split == "test":  # Roboflow names a test split even where there is none
                 ledger.add("noted", f"the 'test' path does not exist: {entry}", dataset.file)
             else:
@@ -53,7 +53,8 @@ def list_images(dataset: Dataset, ledger: Ledger) -> dict[str, list[Path]]:
     return splits
 
 
-def _listed(listing: Path, root: Path, ledger: Ledger) -> list[Path]:
+def listed_images(listing: Path, root: Path, ledger: Ledger) -> list[Path]:
+    """The images in a text file of paths, which start beside it or at `root`."""
     images = []
     for line, text in read_lines(listing, limit_mib=256):
         places = (os.path.normpath(base / text.replace("\\", "/")) for base in (listing.parent, root))
@@ -65,7 +66,7 @@ def _listed(listing: Path, root: Path, ledger: Ledger) -> list[Path]:
     return images
 
 
-def read_yolo_dataset(names: Sequence[str], splits: dict[str, list[Path]], ledger: Ledger) -> Labels:
+def read_yolo_dataset(dataset: Dataset, splits: dict[str, list[Path]], ledger: Ledger) -> Labels:
     """Each image once, in the first split that lists it. One with no label file is a background, as in training."""
     find_label = LabelFinder()
     split_of = {image: split for split in reversed(list(splits)) for image in splits[split]}
@@ -78,7 +79,7 @@ def read_yolo_dataset(names: Sequence[str], splits: dict[str, list[Path]], ledge
         else:
             read.add(label)
             try:
-                boxes = read_yolo_file(label, names).annotations[0].boxes
+                boxes = read_yolo_file(label, dataset.names, dataset.has_keypoints).annotations[0].boxes
             except UodError as error:
                 ledger.add("skipped", error, label)
                 continue
@@ -93,4 +94,4 @@ def read_yolo_dataset(names: Sequence[str], splits: dict[str, list[Path]], ledge
                 ledger.add("dropped", "its image is in no split", label, place)
             if not places:
                 ledger.add("noted", "its image is in no split", label)
-    return Labels(tuple(names), annotations)
+    return Labels(dataset.names, annotations)
