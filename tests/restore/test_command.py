@@ -132,6 +132,14 @@ def test_unusual_images_give_sane_pictures(scene, tmp_path):
     assert ["float.tif" in problem for problem in report.problems] == [True]
 
 
+def test_a_palette_image_keeps_its_transparent_colour(scene, tmp_path):
+    palette = Image.fromarray(scene(40, 60)).quantize(8)
+    palette.save(tmp_path / "a.png", transparency=3)
+    restore_files(tmp_path / "a.png", tmp_path / "out")
+    with Image.open(tmp_path / "out/a.png") as result:
+        assert np.array_equal(np.asarray(result.getchannel("A")) == 0, np.asarray(palette) == 3)
+
+
 def test_a_photo_comes_out_upright_with_its_exif(scene, tmp_path):
     exif = Image.Exif()
     exif[0x0112], exif[0x0132] = 6, "2024:05:06 07:08:09"

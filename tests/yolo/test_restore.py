@@ -9,6 +9,8 @@ import onnxruntime
 import pytest
 import torch
 from ultralytics import YOLO
+from ultralytics.data import YOLODataset
+from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
 
 from uod_plugin.errors import UodError
 from uod_plugin.integration.trainer import UodTrainer
@@ -120,11 +122,17 @@ def test_auto_searches_once_a_video_on_its_first_usable_frame(checkpoint, data, 
     monkeypatch.setattr(predictor, "search", lambda images, size: searched.extend(images) or search(images, size))
     assert len(YOLO(checkpoint).predict(str(tmp_path / "*.avi"), restore="auto")) == 10
     assert [image.mean() > 50 for image in searched] == [True, True]
+    model = YOLO(checkpoint)
+    for persist in (True, True, True, False):
+        model.track(searched[0], restore="auto", persist=persist)
+    assert len(searched) == 4
 
 
 SCORE = """
 import json, sys
 from ultralytics import YOLO
+from ultralytics.data import YOLODataset
+from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
 print(json.dumps([YOLO(sys.argv[1]).val(data=data, plots=False).box.map50 for data in sys.argv[2:]]))
 """
 
@@ -176,3 +184,48 @@ def test_an_export_that_cannot_carry_it_is_refused(arguments, cause, own_checkpo
 def test_other_tasks_refuse_it():
     with pytest.raises(UodError, match="detection models only"):
         YOLO("yolo11n-seg.yaml").predict(np.zeros((64, 64, 3), np.uint8), restore="wiener")
+
+
+def test_a_users_own_validator_sees_pictures_restored_once(train, slim, data, seen):
+    class Validator(DetectionValidator):
+        pass
+
+    class Trainer(DetectionTrainer):
+        def get_validator(self):
+            return Validator(self.test_loader, self.save_dir, dict(self.args))
+
+    assert isinstance(train(slim, trainer=Trainer, restore="wiener", epochs=2).trainer.validator, Validator)
+    expected = expected_pixels(data.parent / "images/val/val0.jpg", Restoration(size=64))
+    assert sum(np.array_equal(image, expected) for image in seen) == 3
+
+
+def test_training_that_restoration_cannot_reach_is_refused(train, slim, quick):
+    class Trainer(DetectionTrainer):
+        def build_dataset(self, img_path, mode="train", batch=None):
+            return YOLODataset(img_path=img_path, data=self.data, imgsz=64, augment=False)
+
+    with pytest.raises(UodError, match="cannot reach the images of a YOLODataset"):
+        train(slim, trainer=Trainer, restore="wiener")
+    slim.write_text(slim.read_text() + "restore: wiener\n")
+    with pytest.raises(UodError, match="would train unrestored"):
+        DetectionTrainer(overrides={"model": str(slim), **quick}).train()
+
+
+def test_restoration_follows_the_weights(train, slim, data, seen):
+    last = train(slim, restore="grey-world").trainer.last
+    file = data.parent / "images/val/val0.jpg"
+    for model in (YOLO(slim).load(last), train(slim, pretrained=last)):
+        seen.clear()
+        model.predict(file, imgsz=64, rect=False, restore=None)
+        assert was_seen(seen, expected_pixels(file, Restoration("grey-world")))
+
+
+def test_a_plain_export_can_be_given_restoration_and_a_restoring_one_keeps_its_scale(own_checkpoint, data, tmp_path):
+    common = {"data": str(data), "plots": False, "project": tmp_path, "restore": "wiener"}
+    exported = YOLO(YOLO(own_checkpoint).export(format="onnx"))
+    assert exported.val(**common).box.map == pytest.approx(YOLO(own_checkpoint).val(**common).box.map, abs=0.002)
+    dynamic = YOLO(YOLO(own_checkpoint).export(format="onnx", dynamic=True, restore="wiener"))
+    image = np.zeros((64, 128, 3), np.uint8)
+    assert len(dynamic.predict(image, imgsz=(64, 128))) == 1
+    with pytest.raises(UodError, match="long side of 128 px"):
+        dynamic.predict(image, imgsz=256)

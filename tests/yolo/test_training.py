@@ -111,7 +111,8 @@ def test_a_wrong_option_is_named(arguments, cause, train, slim):
 
 
 @pytest.mark.parametrize(
-    ("word", "cause"), [("label_smothing=0.1", "did you mean label_smoothing"), ("data=none.yaml", "none.yaml")]
+    ("word", "cause"),
+    [("label_smothing=0.1", "did you mean label_smoothing"), ("restore", "needs a value"), ("imgsz=abc", "imgsz=abc")],
 )
 def test_the_command_fails_in_one_line(word, cause, yolo, tmp_path):
     done = yolo("train", "model=yolo-uod.yaml", word, cwd=tmp_path, ok=False)
@@ -124,3 +125,20 @@ def test_real_data_trains_as_it_comes(name, classes, train, slim, shared):
     model = train(slim, data=str(shared / name / "data.yaml"), fraction=[24, 8])
     assert len(model.names) == classes
     assert model.trainer.loss.isfinite()
+
+
+def test_a_runs_own_args_yaml_repeats_it(train, yolo, slim, same_weights, tmp_path):
+    first = train(slim, label_smoothing=0.3, restore="stretch").trainer
+    again = tmp_path / "again"
+    threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
+    yolo("train", f"cfg={first.save_dir / 'args.yaml'}", f"save_dir={again}", cwd=tmp_path, env=threads)
+    assert same_weights(first.last, again / "weights/last.pt")
+
+
+def test_a_recipe_lies_beside_its_model_and_travels_in_the_checkpoint(train, slim):
+    recipe = slim.with_name("mine.yaml")
+    recipe.write_text("optimizer: SGD\nlr0: 0.123\n")
+    slim.write_text(slim.read_text().replace("cfg/recipes/underwater.yaml", "mine.yaml"))
+    last = train(slim).trainer.last
+    recipe.unlink()
+    assert train(last).trainer.args.lr0 == 0.123

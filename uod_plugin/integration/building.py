@@ -2,18 +2,44 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any, Callable
 
 from uod_plugin.errors import UodError
+from uod_plugin.integration.command import load_arguments
+from uod_plugin.integration.options import restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, has_our_layers, is_our_file, is_our_spec
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import wrap
 
 
 def patch(tasks: Any) -> None:
+    wrap(tasks, "yaml_model_load", _yaml_model_load)
     wrap(tasks, "parse_model", _parse_model)
     wrap(tasks, "torch_safe_load", _torch_safe_load)
     wrap(getattr(tasks, "DetectionModel", None), "init_criterion", _init_criterion)
+    wrap(getattr(tasks, "BaseModel", None), "load", _load)
+
+
+def _yaml_model_load(stock: Callable[..., dict[str, Any]], path: Any) -> dict[str, Any]:
+    """Put a recipe's values in place of its name, so that a checkpoint does not need the file."""
+    spec = stock(path)
+    if isinstance(spec.get("recipe"), str):
+        beside = Path(path).parent / spec["recipe"]
+        spec["recipe"] = load_arguments(beside if beside.is_file() else spec["recipe"])
+    return spec
+
+
+def _load(stock: Callable[..., None], model: Any, weights: Any, *args: Any, **kwargs: Any) -> None:
+    """Weights that learnt on restored pictures bring their restoration, unless the model states its own."""
+    stock(model, weights, *args, **kwargs)
+    source = (weights.get("ema") or weights["model"]) if isinstance(weights, dict) else weights
+    if type(source).__name__ == "RestoringModel" and type(model).__name__ == "DetectionModel":
+        from uod_plugin.integration.restoration import record
+        from uod_plugin.restore import Restoration
+
+        if "restore" not in model.yaml:
+            record(model, Restoration(**source.yaml["restore"]))
 
 
 def _parse_model(stock: Callable[..., Any], d: dict[str, Any], ch: int, verbose: bool = True) -> Any:
@@ -46,8 +72,10 @@ def _init_criterion(stock: Callable[..., Any], model: Any) -> Any:
         return stock(model)
     from uod_plugin.loss.anchor_loss import AnchorLoss
     from uod_plugin.loss.smoothing import SmoothedBCE
-    from uod_plugin.nn import AnchorDetect
+    from uod_plugin.nn import AnchorDetect, RestoringModel
 
+    if restores(model.yaml.get("restore")) and not isinstance(model, RestoringModel):
+        raise UodError("a model with restore: would train unrestored here; use YOLO(model).train(trainer=YourTrainer)")
     head, smoothing = model.model[-1], model.yaml.get("label_smoothing", 0.0)
     if isinstance(head, AnchorDetect):
         gains = dict(model.args)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import traceback
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Callable, Iterable
@@ -11,6 +12,7 @@ from uod_plugin.errors import UodError
 from uod_plugin.integration.lookup import DEMO
 from uod_plugin.integration.options import DEFAULTS, take_options
 from uod_plugin.integration.ownership import is_our_file
+from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import wrap
 
 
@@ -24,16 +26,21 @@ def _entrypoint(stock: Callable[..., None], *args: Any, **kwargs: Any) -> None:
         stock(*args, **kwargs)
     except UodError as error:
         sys.exit(f"error: {error}")
-    except OSError as error:  # a missing source, a full disk, a read-only folder
-        privacy = sys.modules.get("uod_plugin.integration.privacy")
-        if privacy and privacy.go_private.cache_info().currsize:
+    except (OSError, ValueError, TypeError, AssertionError, RuntimeError) as error:
+        # Ultralytics refuses a device, an optimiser or a file with these. From anywhere else they are bugs.
+        origin = list(traceback.walk_tb(error.__traceback__))[-1][0].f_globals.get("__name__", "")
+        if go_private.cache_info().currsize and (isinstance(error, OSError) or origin.startswith("ultralytics.")):
             sys.exit(f"error: {error}")
         raise
 
 
 def _check_dict_alignment(stock: Callable[..., None], base: Any, custom: Any, *args: Any, **kwargs: Any) -> None:
-    # Only the command line's table of names has the modes in it. A word that it could not parse comes as {word: ""}.
-    if "train" not in base or "" in custom.values():
+    if "train" not in base:  # only the command line's table of names has the modes in it
+        return stock(base, custom, *args, **kwargs)
+    if list(custom.values()) == [""]:  # a word that it could not parse
+        [word] = custom
+        if word.rstrip("=") in DEFAULTS:
+            raise UodError(f"'{word}' needs a value, as in {word.rstrip('=')}=VALUE")
         return stock(base, custom, *args, **kwargs)
     options = take_options(custom)
     resume = custom.get("resume")

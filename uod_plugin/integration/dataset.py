@@ -85,7 +85,8 @@ class UodDataset(YOLODataset):
         # the caches, asks for prediction's size, so that both restore the same pixels.
         shape = self.shapes[self.im_files[i]]
         sized = copy.copy(self)
-        sized.imgsz = tuple(max(round(side * (self.imgsz / max(shape))), 1) for side in shape)
+        scale = float(np.min(np.divide(self.imgsz, shape)))  # a static export gives height and width
+        sized.imgsz = tuple(max(round(side * scale), 1) for side in shape)
         image, original, resized = YOLODataset.load_image(sized, i, rect_mode=False)
         image = self.restoration(image)
         if self.ims[i] is not None:  # kept for the next mosaics

@@ -75,6 +75,7 @@ class DeviceTuning(DetectionTrainer):
             self.bfloat16 = self.args.amp not in (False, "fp32") and cpu.has_bfloat16()
             if self.args.channels_last is not False:
                 self.model.to(memory_format=torch.channels_last)
+                self.args.channels_last = None  # or Ultralytics warns that it ignores it
             precision = "bfloat16" if self.bfloat16 else "FP32"
             LOGGER.info(f"CPU training in {precision}, threads: {torch.get_num_threads()}")
 

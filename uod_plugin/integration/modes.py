@@ -7,7 +7,7 @@ from typing import Any, Callable
 
 from uod_plugin.errors import UodError
 from uod_plugin.integration.command import load_arguments
-from uod_plugin.integration.options import DEFAULTS, check_options
+from uod_plugin.integration.options import DEFAULTS, check_options, restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, is_our_file, is_our_spec
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import wrap
@@ -18,6 +18,7 @@ def patch(engine: Any) -> None:
     wrap(model, "_new", _new)
     for mode in ("train", "val", "predict", "export"):
         wrap(model, mode, partial(_run, mode))
+    wrap(model, "benchmark", _benchmark)
 
 
 def _new(stock: Callable[..., None], yolo: Any, cfg: str, *args: Any, **kwargs: Any) -> None:
@@ -29,7 +30,7 @@ def _new(stock: Callable[..., None], yolo: Any, cfg: str, *args: Any, **kwargs: 
         spec = yolo.model.yaml
         check_options(spec)
         if spec.get("recipe"):
-            size = load_arguments(spec["recipe"]).get("imgsz", yolo.model.args["imgsz"])
+            size = spec["recipe"].get("imgsz", yolo.model.args["imgsz"])
             yolo.overrides["imgsz"] = yolo.model.args["imgsz"] = size
     except Exception as error:  # a wrong row can fail in any layer, with any type of error
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else " ".join(str(error).split())
@@ -42,14 +43,22 @@ def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwarg
     asked = {**load_arguments(kwargs["cfg"]), **kwargs} if mode == "train" and kwargs.get("cfg") else kwargs
     spec = getattr(yolo.model, "yaml", None)
     ours = is_our_spec(spec) if isinstance(spec, dict) else is_our_file(yolo.model)
-    if ours or DEFAULTS.keys() & asked.keys() or is_our_file(asked.get("resume")):
+    optioned = any(asked.get(name) is not None for name in DEFAULTS)
+    if ours or optioned or is_our_file(asked.get("resume")) or is_our_file(asked.get("pretrained")):
         from uod_plugin.integration import runs
 
         if runs.is_plain_detector(yolo):
             go_private()
             return getattr(runs, mode)(partial(stock, yolo), yolo, *args, **asked)
-        if asked.get("restore") or (spec or {}).get("restore"):
+        if restores(asked.get("restore", (spec or {}).get("restore"))):
             raise UodError(f"{yolo.model_name}: restore= works with YOLO detection models only")
+    kwargs.pop("restore", None)  # None, or off
     if mode == "predict" and hasattr(yolo.predictor, "uod_options"):
         yolo.predictor = None  # left by an earlier call with our options
+    return stock(yolo, *args, **kwargs)
+
+
+def _benchmark(stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if kwargs.get("restore") is not None:  # Ultralytics would ignore it
+        raise UodError("benchmark does not take restore=; it measures the model as it was trained")
     return stock(yolo, *args, **kwargs)

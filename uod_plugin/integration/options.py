@@ -16,8 +16,9 @@ DEFAULTS: Mapping[str, Any] = {
 
 
 def take_options(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Remove our options from `arguments`, and return them."""
-    return {name: arguments.pop(name) for name in DEFAULTS if name in arguments}
+    """Remove our options from `arguments`, and return them. As in Ultralytics, None means not given."""
+    taken = {name: arguments.pop(name) for name in DEFAULTS if name in arguments}
+    return {name: value for name, value in taken.items() if value is not None}
 
 
 def check_options(options: Mapping[str, Any]) -> None:
@@ -31,10 +32,16 @@ def check_options(options: Mapping[str, Any]) -> None:
     steps = options.get("lr_steps")
     if steps is not None and not (isinstance(steps, (list, tuple)) and all(type(s) is int and s > 0 for s in steps)):
         raise UodError(f"lr_steps={steps!r}: must be a list of epochs, such as [30,60,90]")
-    if "restore" in options and not is_auto(options["restore"]):
-        from uod_plugin.restore import parse_restoration
+    restores(options.get("restore"))
 
-        parse_restoration(options["restore"], 416)
+
+def restores(value: object) -> bool:
+    """Whether a value of `restore` is anything but off. A wrong one is an error."""
+    if value is None or is_auto(value):
+        return value is not None
+    from uod_plugin.restore import parse_restoration
+
+    return parse_restoration(value, 416) is not None
 
 
 def is_auto(restore: object) -> bool:

@@ -23,13 +23,14 @@ class UodPredictor(DetectionPredictor):
 
     def setup_model(self, model: Any, verbose: bool = True) -> None:
         self.restore = restoration.requested(self.uod_options, model)
+        self._searched: dict[Any, Restoration] = {}
         super().setup_model(model, verbose)
         restoration.mark_input(self.model.model, restored=True)  # the predictor's own copy
 
     def setup_source(self, source: Any, *args: Any, **kwargs: Any) -> None:
         with diverted(build, "LoadImagesAndVideos", _footage):
             super().setup_source(source, *args, **kwargs)
-        self._searched: dict[str, Restoration] = {}
+        self._searched = {key: found for key, found in self._searched.items() if key in getattr(self, "trackers", ())}
         self.restoration = None if is_auto(self.restore) else parse_restoration(self.restore, max(self.imgsz))
 
     def preprocess(self, im: Any) -> torch.Tensor:
@@ -49,13 +50,16 @@ class UodPredictor(DetectionPredictor):
 
     def _search(self, path: str, image: np.ndarray) -> Restoration:
         """What a video's first usable frame gave, or a photo itself. Until there is one, the defaults."""
-        if path in self._searched:
-            return self._searched[path]
+        # Arrays that are tracked one by one are a video too, for as long as their tracker persists.
+        in_loop = self.args.mode == "track" and self.source_type.from_img
+        video = self.trackers[0] if in_loop else path
+        if video in self._searched:
+            return self._searched[video]
         if not is_usable(image):
             return Restoration(size=max(self.imgsz))
         found = search([image], max(self.imgsz))
-        if self.dataset.mode != "image":
-            self._searched[path] = found
+        if in_loop or self.dataset.mode != "image":
+            self._searched[video] = found
             LOGGER.info(f"{path}: restore={found}")
         return found
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Callable
 
 from uod_plugin.integration.seams import require_seams, wrap
+from uod_plugin.integration.telemetry import silence_runtimes
 
 
 @functools.lru_cache(maxsize=None)
@@ -19,6 +20,7 @@ def go_private() -> None:
     from ultralytics.data import utils as data_utils
     from ultralytics.utils import checks, events, plotting
 
+    silence_runtimes()
     events.events.enabled = False
     checks.AUTOINSTALL = False
     checks.ONLINE = False  # training would ask PyPI for a newer version

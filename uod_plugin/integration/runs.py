@@ -24,6 +24,7 @@ from uod_plugin.integration.predictor import UodPredictor
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.trainer import UodTrainer
 from uod_plugin.integration.validator import UodValidator
+from uod_plugin.nn import AnchorDetect
 
 Mode = Callable[..., Any]
 
@@ -38,8 +39,7 @@ def train(stock: Mode, yolo: Any, /, trainer: type | None = None, **arguments: A
     if arguments.get("resume"):
         arguments["resume"] = _resumable(yolo, arguments["resume"])
     else:
-        recipe = getattr(yolo.model, "yaml", {}).get("recipe")
-        defaults = load_arguments(recipe) if recipe else {}
+        defaults = dict(getattr(yolo.model, "yaml", {}).get("recipe") or {})
         defaults.update({name: value for name, value in yolo.overrides.items() if name == "imgsz"})
         if not arguments.get("data") and is_our_spec(getattr(yolo.model, "yaml", {})):
             arguments["data"] = DEMO
@@ -48,12 +48,13 @@ def train(stock: Mode, yolo: Any, /, trainer: type | None = None, **arguments: A
             defaults.update(load_arguments("cfg/recipes/demo.yaml"))
         arguments = {**defaults, **arguments}
     options = _checked(arguments)
+    _refuse_for_anchors(yolo, arguments, "distill_model")
     return stock(trainer=_with_options(UodTrainer, trainer or DetectionTrainer, options), **arguments)
 
 
 def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: Any) -> Any:
     options = _checked(arguments)
-    _check_static_size(yolo, arguments)
+    _check_export_size(yolo, arguments)
     arguments["data"] = arguments.get("data") or yolo.overrides.get("data")
     if not arguments["data"]:
         raise UodError(f"{yolo.model_name}: does not record a dataset; pass data=YOUR.yaml")
@@ -66,7 +67,8 @@ def predict(
     stock: Mode, yolo: Any, /, source: Any = None, stream: bool = False, predictor: type | None = None, **arguments: Any
 ) -> Any:
     options = _checked(arguments)
-    _check_static_size(yolo, arguments)
+    _check_export_size(yolo, arguments)
+    _refuse_for_anchors(yolo, arguments, "visualize")
     if arguments.get("mode") == "track" and _has_our_network(yolo):
         arguments.setdefault("tracker", "bytetrack.yaml")  # the stock default starts no track below a score of 0.7
     return stock(source, stream, _with_options(UodPredictor, predictor or DetectionPredictor, options), **arguments)
@@ -82,6 +84,11 @@ def _has_our_network(yolo: Any) -> bool:
     if isinstance(yolo.model, (str, Path)):
         return export_metadata(yolo.model).get("head") == "AnchorDetect"
     return has_our_layers(yolo.model.yaml)
+
+
+def _refuse_for_anchors(yolo: Any, arguments: dict[str, Any], name: str) -> None:
+    if arguments.get(name) and isinstance(getattr(yolo.model, "model", [None])[-1], AnchorDetect):
+        raise UodError(f"{name}= needs a stock head, and {yolo.model_name} has an anchor head")
 
 
 def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -126,14 +133,22 @@ def _resumable(yolo: Any, resume: Any) -> str:
     return str(path)
 
 
-def _check_static_size(yolo: Any, arguments: dict[str, Any]) -> None:
+def _check_export_size(yolo: Any, arguments: dict[str, Any]) -> None:
     if not isinstance(yolo.model, (str, Path)) or not arguments.get("imgsz"):
         return
     metadata = export_metadata(yolo.model)
-    if FORMAT_KEY in metadata and not ast.literal_eval(str(metadata["args"])).get("dynamic"):
-        fixed = ast.literal_eval(str(metadata["imgsz"]))
-        if check_imgsz(arguments["imgsz"], stride=int(metadata["stride"]), min_dim=2) != fixed:
+    if FORMAT_KEY not in metadata:
+        return
+    exported = ast.literal_eval(str(metadata["imgsz"]))
+    asked = check_imgsz(arguments["imgsz"], stride=int(metadata["stride"]), min_dim=2)
+    if not ast.literal_eval(str(metadata["args"])).get("dynamic"):
+        if asked != exported:
             raise UodError(
-                f"{yolo.model}: was exported for imgsz={fixed[0]},{fixed[1]} and cannot run at "
+                f"{yolo.model}: was exported for imgsz={exported[0]},{exported[1]} and cannot run at "
                 f"imgsz={arguments['imgsz']}; leave imgsz out, or export again"
             )
+    elif max(asked) != max(exported) and "wiener" in str(metadata.get("restore")):
+        raise UodError(
+            f"{yolo.model}: its Wiener filter was made for a long side of {max(exported)} px, not {max(asked)}; "
+            "leave imgsz out, or export again"
+        )

@@ -16,7 +16,7 @@ SUPPORTED = ">=8.4.190,<8.5"
 _missing: list[str] = []
 _lock = threading.Lock()
 _users: Counter[tuple[Any, str]] = Counter()
-_diversions: ContextVar[dict[tuple[Any, str], Callable[..., Any]]] = ContextVar("diversions")
+_diversions: ContextVar[dict[tuple[Any, str], tuple[Callable[..., Any], ...]]] = ContextVar("diversions")
 
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
@@ -39,15 +39,17 @@ def diverted(module: Any, name: str, wrapper: Callable[..., Any]) -> Iterator[No
     key = (module, name)
 
     def route(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        here = _diversions.get({}).get(key)
-        return here(original, *args, **kwargs) if here else original(*args, **kwargs)
+        for layer in _diversions.get({}).get(key, ()):
+            original = functools.partial(layer, original)
+        return original(*args, **kwargs)
 
     with _lock:
         if not _users[key]:
             wrap(module, name, route)
             require_seams()
         _users[key] += 1
-    token = _diversions.set({**_diversions.get({}), key: wrapper})
+    outer = _diversions.get({})
+    token = _diversions.set({**outer, key: (*outer.get(key, ()), wrapper)})
     try:
         yield
     finally:

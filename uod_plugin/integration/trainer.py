@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from ultralytics.engine import trainer as engine
-from ultralytics.models.yolo.detect import DetectionValidator
 from ultralytics.utils import DEFAULT_CFG, LOGGER, RANK, YAML
 from ultralytics.utils.checks import check_imgsz
 from ultralytics.utils.patches import imread
@@ -25,7 +24,7 @@ from uod_plugin.integration.options import DEFAULTS, is_auto
 from uod_plugin.integration.ownership import MODEL_OPTIONS, has_our_layers
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import diverted
-from uod_plugin.integration.validator import UodValidator
+from uod_plugin.integration.validator import adopted
 from uod_plugin.loss.priors import fit_priors
 from uod_plugin.nn import AnchorDetect
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
@@ -75,13 +74,15 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
             if RANK <= 0 and has_our_layers(model.yaml):
                 _warn_of_random_backbone(model, weights)
         restoration.record(model, self._restoration(model.yaml.get("restore"), size))
+        restoration.mark_input(model, restored=True)
         return model
 
     def _refuse_changes(self, spec: dict[str, Any], size: int) -> None:
         recorded = {**DEFAULTS, **spec.get(RUN_KEY, {}), **spec}
         for name, value in self.uod_options.items():
             if name == "restore":
-                same = is_auto(value) or parse_restoration(value, size) == parse_restoration(recorded[name], size)
+                before = parse_restoration(recorded[name], size)
+                same = before is not None if is_auto(value) else parse_restoration(value, size) == before
             else:
                 same = value == recorded[name]
             if not same:
@@ -106,18 +107,17 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
         extra = {"rect": False} if mode == "val" and has_our_layers(self.network.yaml) else {}
         restore = parse_restoration(options["restore"], self.args.imgsz)
         with our_datasets(restoration=restore, contrast_stretch=options["contrast_stretch"], **extra):
-            return super().build_dataset(img_path, mode, batch)
+            dataset = super().build_dataset(img_path, mode, batch)
+        restoration.require_restoring(dataset, restore)
+        return dataset
 
     def get_validator(self) -> Any:
-        validator = super().get_validator()
-        if type(validator) is not DetectionValidator:  # a user's own trainer chose it
-            return validator
-        return UodValidator(self.test_loader, self.save_dir, copy.copy(self.args), self.callbacks)
+        return adopted(super().get_validator())
 
     def set_class_weights(self) -> None:
         """Ultralytics' last step between reading the labels and copying the model for its running average."""
         super().set_class_weights()
-        restoration.mark_input(self.model, restored=True)
+        restoration.mark_input(self.model, restored=True)  # a teacher too
         head = self.network.model[-1]
         if isinstance(head, AnchorDetect) and not self.resume:
             priors = head.fixed_priors or fit_priors(self._box_sizes(), head.nl * head.na)
@@ -129,7 +129,8 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
     def _box_sizes(self) -> np.ndarray:
         """Width and height of each training box, in pixels at `imgsz`."""
         dataset = self.train_loader.dataset
-        shapes = (np.array(dataset.shapes[label["im_file"]][::-1]) for label in dataset.labels)
+        # A rectangular dataset has dropped the shapes from its labels.
+        shapes = (np.array(label.get("shape") or dataset.shapes[label["im_file"]])[::-1] for label in dataset.labels)
         sizes = [label["bboxes"][:, 2:] * shape / shape.max() for label, shape in zip(dataset.labels, shapes)]
         if not any(map(len, sizes)):
             raise UodError(f"{self.args.data}: no training box is of classes={self.args.classes}")
@@ -137,7 +138,7 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
 
     def _report(self) -> None:
         options = self.options
-        YAML.save(self.save_dir / "args.yaml", {**vars(self.args), **options})
+        YAML.save(self.save_dir / "args.yaml", {**vars(self.args), **options, "restore": options["restore"] or "off"})
         in_use = [f"{name}={value}" for name, value in options.items() if value != DEFAULTS[name]]
         if in_use:
             LOGGER.info(f"uod_plugin: {', '.join(in_use)}")

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, Callable, ClassVar
 
 import numpy as np
 from ultralytics.engine import validator as engine
 from ultralytics.models.yolo.detect import DetectionValidator
-from ultralytics.nn.autobackend import AutoBackend
 from ultralytics.utils import LOGGER
 from ultralytics.utils.metrics import Metric
 
@@ -30,7 +29,9 @@ class UodValidator(DetectionValidator):
     def __call__(self, trainer: Any = None, model: Any = None, **kwargs: Any) -> Any:
         if self.dataloader is None:  # a trainer brings its own, which already restores
             self.restore = restoration.requested(self.uod_options, model)
-        with diverted(engine, "check_det_dataset", load_data):
+        if trainer:
+            restoration.mark_input(trainer.ema.ema, restored=True)
+        with diverted(engine, "check_det_dataset", load_data), diverted(engine, "AutoBackend", _backend):
             return super().__call__(trainer, model, **kwargs)
 
     def build_dataset(self, img_path: str, mode: str = "val", batch: int | None = None) -> Any:
@@ -39,6 +40,7 @@ class UodValidator(DetectionValidator):
             self.args.imgsz = size
         with our_datasets(restoration=restoration.fixed(self.restore, size)):
             dataset = super().build_dataset(img_path, mode, batch)
+        restoration.require_restoring(dataset, self.restore)
         if not self.args.single_cls:
             model_class = self._classes_by_name()
             for label in dataset.labels:
@@ -62,7 +64,6 @@ class UodValidator(DetectionValidator):
 
     def init_metrics(self, model: Any) -> None:
         super().init_metrics(model)
-        restoration.mark_input(model.model if isinstance(model, AutoBackend) else model, restored=True)
         self.image_root = os.path.commonpath([os.path.dirname(file) for file in self.dataloader.dataset.im_files])
 
     def _prepare_batch(self, si: int, batch: dict[str, Any]) -> dict[str, Any]:
@@ -75,6 +76,21 @@ class UodValidator(DetectionValidator):
             for index, name in self.names.items():
                 if not self.metrics.nt_per_class[index]:
                     LOGGER.info(f"{name:>22}     absent from the labels, and left out of the mean")
+
+
+def adopted(validator: DetectionValidator) -> UodValidator:
+    """`validator`, which may be of a user's own class, with ours on top."""
+    if not isinstance(validator, UodValidator):
+        own = type(validator)
+        validator.__class__ = UodValidator if own is DetectionValidator else type(own.__name__, (UodValidator, own), {})
+        validator.metrics.box = HonestMetric()
+    return validator
+
+
+def _backend(stock: Callable[..., Any], **arguments: Any) -> Any:
+    backend = stock(**arguments)
+    restoration.mark_input(backend.model, restored=True)
+    return backend
 
 
 class HonestMetric(Metric):

@@ -54,7 +54,8 @@ def _decode(opened: Image.Image, path: Path) -> ImageFile:
     upright = ImageOps.exif_transpose(opened) or opened
     kept = ("exif", "icc_profile") if opened.mode in ("RGB", "RGBA") else ("exif",)
     metadata = {key: upright.info[key] for key in kept if upright.info.get(key)}
-    alpha = np.asarray(upright.getchannel("A")) if "A" in upright.getbands() else None
+    has_alpha = "A" in upright.getbands() or "transparency" in upright.info
+    alpha = np.asarray(upright.convert("RGBA").getchannel("A")) if has_alpha else None
     if not is_deep:
         return ImageFile(cv2.cvtColor(np.asarray(upright.convert("RGB")), cv2.COLOR_RGB2BGR), alpha, metadata)
 
