@@ -175,3 +175,13 @@ def test_a_refusal_writes_nothing(scene, tmp_path, source, out, options, message
 def test_a_bad_parameter_is_one_line(uod, tmp_path):
     done = uod("restore", tmp_path, "--out", tmp_path.with_name("unused"), "--restore", "k=99", ok=False)
     assert done.output == "error: restore: k must be from 0 to 8, not 99\n"
+
+
+def test_a_repeated_split_is_restored_once_and_keypoints_stay_declared(scene, tmp_path):
+    (tmp_path / "in/images").mkdir(parents=True)
+    Image.fromarray(scene(40, 60)).save(tmp_path / "in/images/a.png")
+    (tmp_path / "in/data.yaml").write_text("train: images\nval: images\nnames: [fish]\nkpt_shape: [2, 3]\n")
+    restore_files(tmp_path / "in/data.yaml", tmp_path / "out")
+    written = yaml.safe_load((tmp_path / "out/data.yaml").read_text())
+    assert written == {"train": "images/train", "val": "images/train", "names": {0: "fish"}, "kpt_shape": [2, 3]}
+    assert len(list(tmp_path.glob("out/images/*/*"))) == 1

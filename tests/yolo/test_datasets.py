@@ -87,3 +87,9 @@ def test_a_leaking_split_and_12_bit_images_get_a_line_each(train, slim, data, lo
     train(slim)
     assert log.text.count("the split leaks") == 1
     assert "12-bit" in log.text
+
+
+def test_a_pose_dataset_gives_its_boxes(train, slim, data):
+    data.write_text(data.read_text() + "kpt_shape: [2, 2]\n")
+    (data.parent / "labels/train/train0.txt").write_text("1 0.5 0.5 0.25 0.25 0.4 0.4 0.6 0.6\n")
+    assert boxes_of(train(slim), "train0.jpg").tolist() == [[1, 0.5, 0.5, 0.25, 0.25]]

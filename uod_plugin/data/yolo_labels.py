@@ -98,7 +98,7 @@ def read_boxes(path: Path, class_count: int, has_keypoints: bool = False) -> lis
     return list(dict.fromkeys(boxes))
 
 
-def read_labels(path: Path, class_count: int) -> np.ndarray:
+def read_labels(path: Path, class_count: int, has_keypoints: bool = False) -> np.ndarray:
     """`read_boxes` for training: float32 (n, 5) rows of class, centre x, centre y, width and height, from 0 to 1."""
-    rows = [(class_id, *to_xywh(xyxy)) for class_id, xyxy in read_boxes(path, class_count)]
+    rows = [(class_id, *to_xywh(xyxy)) for class_id, xyxy in read_boxes(path, class_count, has_keypoints)]
     return np.array(rows, dtype=np.float32).reshape(-1, 5)

@@ -43,6 +43,7 @@ def load_data(stock: Callable[..., dict[str, Any]], name: str | Path, split: str
         "yaml_file": str(dataset.file),
         "names": dict(enumerate(dataset.names)),
         "nc": len(dataset.names),
+        "has_keypoints": dataset.has_keypoints,
         "channels": document.get("channels", 3),
     }
 

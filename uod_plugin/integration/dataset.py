@@ -59,7 +59,8 @@ class UodDataset(YOLODataset):
             self.shapes = dict(zip(self.im_files, pool.map(_shape, self.im_files)))
         self._warn_of_dim_images()
         class_count = 2**24 if self.single_cls else self.data["nc"]
-        rows = [read_labels(file, class_count) if file else np.zeros((0, 5), np.float32) for file in files]
+        posed = self.data.get("has_keypoints", False)
+        rows = [read_labels(file, class_count, posed) if file else np.zeros((0, 5), np.float32) for file in files]
         boxes, unlabelled = sum(map(len, rows)), files.count(None)
         if not boxes and (self.augment or unlabelled == len(files)):
             raise UodError(f"{self.img_path}: no labels were found; those of images/a.jpg belong in labels/a.txt")

@@ -18,6 +18,7 @@ from uod_plugin.errors import UodError
 from uod_plugin.integration.command import check_arguments, load_arguments
 from uod_plugin.integration.exporter import UodExporter
 from uod_plugin.integration.lookup import DEMO
+from uod_plugin.integration.onnx_ops import register_missing_operators
 from uod_plugin.integration.options import check_options, take_options
 from uod_plugin.integration.ownership import FORMAT_KEY, export_metadata, has_our_layers, is_our_spec
 from uod_plugin.integration.predictor import UodPredictor
@@ -75,6 +76,7 @@ def predict(
 
 
 def export(stock: Mode, yolo: Any, /, **arguments: Any) -> Any:
+    register_missing_operators()
     ours = _with_options(UodExporter, exporter.Exporter, _checked(arguments))
     with diverted(exporter, "Exporter", lambda _stock, *args, **kwargs: ours(*args, **kwargs)):
         return stock(**arguments)

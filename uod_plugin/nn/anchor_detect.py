@@ -69,8 +69,9 @@ class AnchorDetect(Detect):
     def _detections(self, logits: Tensor, level: int) -> Tensor:
         """(B, na·(5 + nc), H, W) to (B, 4 + nc, na·H·W)."""
         batch, _, height, width = logits.shape
-        rows = torch.arange(height, device=logits.device).to(logits.dtype).view(-1, 1).expand(height, width)
-        columns = torch.arange(width, device=logits.device).to(logits.dtype).view(1, -1).expand(height, width)
+        # `type_as`, because a trace would fix a `device=` for good.
+        rows = torch.arange(height).type_as(logits).view(-1, 1).expand(height, width)
+        columns = torch.arange(width).type_as(logits).view(1, -1).expand(height, width)
         cells = torch.stack((columns, rows)).reshape(1, 2, 1, -1)
         values = logits.sigmoid().reshape(batch, self.na, self.no, -1).transpose(1, 2)
         xy, wh, objectness, classes = values.split((2, 2, 1, self.nc), 1)

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from uod_plugin.data.dataset import read_dataset
 from uod_plugin.data.folders import common_root, is_image, is_inside, walk
 from uod_plugin.data.ledger import Ledger
@@ -81,9 +83,16 @@ def _dataset_plan(file: Path, out: Path) -> Plan:
         _keep_apart(entry, out)
     ledger, find_label = Ledger(), LabelFinder()
     splits = list_images(dataset, ledger)
-    data_yaml = {**{split: f"images/{split}" for split in splits}, "names": dict(enumerate(dataset.names))}
+    # Splits that list the same images share one copy, so that the leak stays plain to see.
+    folders = {split: next(first for first in splits if splits[first] == images) for split, images in splits.items()}
+    data_yaml: dict[str, Any] = {split: f"images/{folder}" for split, folder in folders.items()}
+    data_yaml["names"] = dict(enumerate(dataset.names))
+    if dataset.has_keypoints:
+        document = yaml.safe_load(file.read_bytes())
+        data_yaml.update({key: document[key] for key in ("kpt_shape", "flip_idx") if key in document})
     plan = Plan(ledger=ledger, data_yaml=data_yaml)
-    for split, images in splits.items():
+    for split in dict.fromkeys(folders.values()):
+        images = splits[split]
         root = common_root({image.parent for image in images})
         for image in images:
             # Ultralytics would look for the labels beside a second folder called `images`.
