@@ -2,7 +2,8 @@
 
     python benchmarks/deploy_memory.py FOLDER VIDEO [--python PYTHON ...]
 
-FOLDER comes from `uod jetson`. It fails if a peak is 300 MB or more, or grows by over 5%.
+FOLDER comes from `uod jetson`. It fails if a peak is 300 MB or more, or grows by over 20 MB: two runs of one
+video differ by up to two 1080p frames, with the timing of the threads.
 """
 
 import argparse
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import av
 
-LIMIT_MB, GROWTH = 300, 1.05
+LIMIT_MB, GROWTH_MB = 300, 20
 # The process reports its own peak: the one that its parent can ask for includes the parent's.
 RUN_AND_REPORT = (
     "import runpy, sys; del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__');"
@@ -59,7 +60,7 @@ def main() -> None:
                 peaks_mb.append(int(peak_kib) * 1024 / 1e6)
                 cells += [str(len(frames)), f"{peaks_mb[-1]:.0f}"]
             print(f"| {version} | {' | '.join(cells)} |", flush=True)
-            failed |= max(peaks_mb) >= LIMIT_MB or peaks_mb[1] > GROWTH * peaks_mb[0]
+            failed |= max(peaks_mb) >= LIMIT_MB or peaks_mb[1] > peaks_mb[0] + GROWTH_MB
     if failed:
         sys.exit(f"memory grows, or reaches {LIMIT_MB} MB")
 
