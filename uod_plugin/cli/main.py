@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from uod_plugin.cli import bench, data, jetson, restore
+from uod_plugin.cli import bench, data, evaluate, jetson, restore
 from uod_plugin.errors import UodError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -13,6 +13,7 @@ app.add_typer(data.app, name="data")
 app.command()(restore.restore)
 app.command()(jetson.jetson)
 app.command()(bench.bench)
+app.command("eval")(evaluate.evaluate)
 
 
 @app.callback()

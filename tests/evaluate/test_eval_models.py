@@ -1,0 +1,67 @@
+"""`uod eval` on real networks, against pycocotools and `yolo val`."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+import torch
+from ultralytics import YOLO
+
+from uod_plugin.data.demo import demo_dataset
+from uod_plugin.integration import restoration
+from uod_plugin.restore import parse_restoration
+
+GROUPS = r"(\d)\.png"
+
+
+@pytest.fixture(scope="module")
+def run(uod, checkpoint, read_table, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real")
+    data = demo_dataset(folder / "demo")
+    shutil.copy(checkpoint, folder / "plain.pt")
+    saved = torch.load(checkpoint, weights_only=False)
+    restoration.record(saved["model"], parse_restoration("wiener", saved["train_args"]["imgsz"]))
+    torch.save(saved, folder / "restoring.pt")
+    YOLO("yolo26n.yaml").save(folder / "stock.pt")
+    before = sorted(data.parent.rglob("*"))
+    uod("eval", "plain.pt", "restoring.pt", "--data", data, "--by", GROUPS, "--out", "out", cwd=folder)
+    uod("eval", "stock.pt", "--data", data, "--imgsz", 64, "--single-cls", "--out", "stock", cwd=folder)
+    written = set(data.parent.rglob("*")) - set(before)
+    return SimpleNamespace(folder=folder, data=data, written=written, rows=read_table(folder / "out" / "metrics.csv"))
+
+
+def ap_of(row):
+    return float(row["map50"]), float(row["map50_95"])
+
+
+def test_ap_is_that_of_pycocotools_for_the_whole_a_class_and_a_group(run, coco_ap):
+    labels, boxes = (
+        json.loads((run.folder / "out" / n).read_text()) for n in ("labels.json", "1-plain/detections.json")
+    )
+    sevens = [image["id"] for image in labels["images"] if image["file_name"].endswith("7.png")]
+    cases = {("all", "all"): {}, ("all", "starfish"): {"catIds": [2]}, ("7", "all"): {"imgIds": sevens}}
+    for (group, name), subset in cases.items():
+        assert ap_of(run.rows["plain.pt", group, name]) == pytest.approx(coco_ap(labels, boxes, **subset), abs=0.005)
+
+
+@pytest.mark.parametrize("model", ["plain.pt", "restoring.pt"])
+def test_ap_is_that_of_yolo_val(run, model, tmp_path):
+    box = YOLO(run.folder / model).val(data=str(run.data), plots=False, project=str(tmp_path)).box
+    assert box.map50 > 0.1
+    assert ap_of(run.rows[model, "all", "all"]) == pytest.approx((box.map50, box.map), abs=0.015)
+
+
+def test_recorded_restoration_changes_the_score(run):
+    plain, restoring = (ap_of(run.rows[model, "all", "all"]) for model in ("plain.pt", "restoring.pt"))
+    assert plain != pytest.approx(restoring, abs=0.03)
+
+
+def test_the_interval_holds_the_figure(run):
+    row = run.rows["plain.pt", "all", "all"]
+    assert float(row["map50_low"]) < float(row["map50"]) < float(row["map50_high"])
+
+
+def test_a_stock_checkpoint_writes_no_cache_among_the_data(run):
+    assert (run.folder / "stock" / "metrics.csv").is_file()
+    assert not run.written and not (run.folder / "runs").exists()

@@ -1,0 +1,79 @@
+"""`uod eval`: accuracy by group and class."""
+
+# ruff: noqa: B008  (Typer takes its options as default values)
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, List, Optional, Sequence
+
+import typer
+
+from uod_plugin.data.text import printable
+
+if TYPE_CHECKING:
+    from uod_plugin.evaluate.metrics import Estimate, Row
+
+_MOST_ROWS = 30
+_PLAIN = {"precision": "P", "recall": "R", "mean_iou": "IoU", "mdr": "MDR", "tda": "TDA", "count_error": "count error"}
+
+
+def evaluate(
+    models: List[str] = typer.Argument(..., help="Checkpoints, ONNX files, OpenVINO folders or engines."),
+    data: str = typer.Option(..., metavar="DATA.yaml", help="The dataset."),
+    out: Path = typer.Option(..., help="A new folder for the tables and the gallery."),
+    split: str = typer.Option("val", help="train, val or test."),
+    by: Optional[str] = typer.Option(None, help="Also score by group: clip, lighting, a pattern or groups.csv."),
+    conf: float = typer.Option(0.25, help="The score from which a box counts, for every figure but AP."),
+    imgsz: Optional[int] = typer.Option(None, min=32, max=4096, help="The input's long side; by default the model's."),
+    single_cls: bool = typer.Option(False, "--single-cls", help="Score boxes alone, whatever their class."),
+    device: Optional[str] = typer.Option(None, help="As in `yolo`: cpu, 0, ..."),
+    resamples: int = typer.Option(1000, help="Draws of the bootstrap over clips; 0 for no intervals."),
+    seed: int = typer.Option(0, help="The bootstrap's seed."),
+) -> None:
+    """Score models by group and class, with confidence intervals and a gallery of the worst mistakes."""
+    from uod_plugin.evaluate import evaluation
+    from uod_plugin.evaluate.metrics import ALL
+
+    result = evaluation.evaluate(
+        models,
+        data,
+        out,
+        split=split,
+        by=by,
+        conf=conf,
+        imgsz=imgsz,
+        single_cls=single_cls,
+        device=device,
+        resamples=resamples,
+        seed=seed,
+    )
+    lines = []
+    for model, scores in result.scores.items():
+        rows = [row for row in scores.rows if (row.class_name if by else row.group) == ALL]
+        lines += [model, *_table(rows[:_MOST_ROWS])]
+        lines += [f"and {len(rows) - _MOST_ROWS:,} more rows", ""] if rows[_MOST_ROWS:] else [""]
+    for model, rows in result.differences.items():
+        lines += [f"{model} minus {models[0]}", *_table(rows), ""]
+    lines += [f"note: {note}" for note in result.notes]
+    lines.append(f"Wrote {out / 'metrics.csv'}, and the gallery beside it.")
+    typer.echo("\n".join(map(printable, lines)))
+
+
+def _table(rows: Sequence[Row]) -> list[str]:
+    table = [["group", "class", "labels", "mAP50 (95%)", "mAP50-95", *_PLAIN.values()]]
+    for row in rows:
+        figures = [_figure(row.metrics[name].value) for name in ("map50_95", *_PLAIN)]
+        names = [printable(name)[:40] for name in (row.group, row.class_name)]
+        table.append([*names, str(row.counts.labels), _with_interval(row.metrics["map50"]), *figures])
+    widths = [max(len(cells[column]) for cells in table) for column in range(len(table[0]))]
+    return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+
+
+def _figure(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+def _with_interval(estimate: Estimate) -> str:
+    value, low, high = map(_figure, estimate)
+    return "absent" if estimate.value is None else value if estimate.low is None else f"{value} ({low} to {high})"

@@ -1,0 +1,157 @@
+"""`uod eval`: from models and a dataset to a folder of figures."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Mapping, Sequence
+
+import numpy as np
+import ultralytics
+
+from uod_plugin import __version__
+from uod_plugin.data.dataset import SPLITS, Dataset
+from uod_plugin.data.folders import is_inside
+from uod_plugin.data.text import quoted
+from uod_plugin.data.yolo_labels import LabelFinder
+from uod_plugin.errors import UodError
+from uod_plugin.evaluate import coco_files
+from uod_plugin.evaluate.bootstrap import ENOUGH_CLIPS, FEWEST_CLIPS
+from uod_plugin.evaluate.gallery import draw_gallery
+from uod_plugin.evaluate.matching import match_all
+from uod_plugin.evaluate.metrics import Row, Scores, score
+from uod_plugin.evaluate.tables import write_rows
+from uod_plugin.evaluate.truth import Truth, read_truth
+from uod_plugin.files import atomic_folder
+from uod_plugin.integration.detector import LOWEST_SCORE, Detector, open_dataset, open_detector
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Models are named by their paths as given. `notes` say what a reader of the figures should know."""
+
+    scores: Mapping[str, Scores]
+    notes: Sequence[str]
+
+    @property
+    def differences(self) -> dict[str, list[Row]]:
+        """Each later model minus the first."""
+        (_, first), *later = self.scores.items()
+        return {model: scores.minus(first) for model, scores in later}
+
+
+def evaluate(
+    models: Sequence[str | Path],
+    data: str | Path,
+    out: str | Path,
+    *,
+    split: str = "val",
+    by: str | None = None,
+    conf: float = 0.25,
+    imgsz: int | None = None,
+    single_cls: bool = False,
+    device: str | None = None,
+    resamples: int = 1000,
+    seed: int = 0,
+) -> Evaluation:
+    """Score checkpoints or exports on one split. `out` must be new or empty, and appears only when it is complete.
+
+    `evaluate([model], data, out, by="clip").scores[str(model)].row("mean").metrics["map50"].value`
+    """
+    _check_options([str(model) for model in models], split, conf, resamples, seed)
+    dataset = open_dataset(data, split)
+    truth = read_truth(dataset, split, by, single_cls)
+    _check_out(Path(out), dataset, truth)
+    detectors = {str(model): open_detector(Path(model), imgsz) for model in models}
+    classes = {
+        model: np.zeros(1, int) if single_cls else detector.classes_in(dataset.names, dataset.file)
+        for model, detector in detectors.items()
+    }
+    notes = [*truth.notes, *_clip_notes(truth, resamples)]
+    scores, records = {}, []
+    with atomic_folder(Path(out)) as draft:
+        for number, (model, detector) in enumerate(detectors.items(), 1):
+            found = detector.detect(dataset.file, split, truth.images, single_cls=single_cls, device=device)
+            matches = match_all(truth.labels, [_renumbered(one.boxes, classes[model]) for one in found])
+            scores[model] = score(truth, matches, conf, resamples, seed)
+            notes += _model_notes(detector, classes[model])
+
+            folder = draft / f"{number}-{re.sub(r'[^A-Za-z0-9_-]+', '-', detector.path.stem)[:60]}"
+            folder.mkdir()
+            sizes = [(one.width, one.height) for one in found]
+            coco_files.write_boxes(folder / "detections.json", matches, sizes)
+            draw_gallery(folder, model, truth, matches, conf)
+            records.append(dict(model=model, folder=folder.name, imgsz=detector.imgsz, restore=detector.restore))  # noqa: C408
+
+        evaluation = Evaluation(scores, notes)
+        coco_files.write_labels(draft / "labels.json", truth, sizes)
+        write_rows(draft / "metrics.csv", {model: one.rows for model, one in scores.items()})
+        if evaluation.differences:
+            write_rows(draft / "differences.csv", evaluation.differences, counts=False)
+        settings = {
+            "format": FORMAT,
+            "versions": {"uod_plugin": __version__, "ultralytics": ultralytics.__version__},
+            "models": records,
+            "data": str(data),
+            "split": split,
+            "by": by,
+            "conf": conf,
+            "single_cls": single_cls,
+            "device": device,
+            "resamples": resamples,
+            "seed": seed,
+            "notes": notes,
+        }
+        (draft / "settings.json").write_text(json.dumps(settings, indent=2, default=str) + "\n")
+    return evaluation
+
+
+def _check_options(models: Sequence[str], split: str, conf: float, resamples: int, seed: int) -> None:
+    if not models:
+        raise UodError("no model was given")
+    for model in models:
+        if models.count(model) > 1:
+            raise UodError(f"{model}: is given twice")
+    if split not in SPLITS:
+        raise UodError(f"--split {quoted(split)}: choose from {', '.join(SPLITS)}")
+    if not LOWEST_SCORE <= conf <= 1:
+        raise UodError(f"--conf {conf}: must be from {LOWEST_SCORE} to 1")
+    if resamples and not 100 <= resamples <= 100_000:
+        raise UodError(f"--resamples {resamples}: must be from 100 to 100,000, or 0 for no intervals")
+    if seed < 0:
+        raise UodError(f"--seed {seed}: must not be negative")
+
+
+def _check_out(out: Path, dataset: Dataset, truth: Truth) -> None:
+    """A gallery among the images would be trained on."""
+    one_a_folder = {image.parent: image for image in truth.images}
+    label_folders = [file.parent for file in map(LabelFinder(), one_a_folder.values()) if file]
+    if any(is_inside(out, folder) for folder in (*dataset.folders, *one_a_folder, *label_folders)):
+        raise UodError(f"{out}: lies among the dataset's images or labels; choose another folder")
+
+
+def _renumbered(boxes: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """With the dataset's class numbers, and without the classes that it does not label."""
+    boxes[:, 5] = classes[boxes[:, 5].astype(int)]
+    return boxes if classes.min() >= 0 else boxes[boxes[:, 5] >= 0]
+
+
+def _clip_notes(truth: Truth, resamples: int) -> list[str]:
+    clips = len({clip for clip, labels in zip(truth.clips, truth.labels) if len(labels)})
+    if not resamples or clips >= ENOUGH_CLIPS:
+        return []
+    verdict = "too few for an interval" if clips < FEWEST_CLIPS else "so the intervals are narrower than they should be"
+    return [f"clips with labels: only {clips}, {verdict}"]
+
+
+def _model_notes(detector: Detector, classes: np.ndarray) -> list[str]:
+    notes = []
+    if classes.min() < 0:
+        notes.append(f"{detector.path}: {(classes < 0).sum()} of its classes are not in the dataset, and are ignored")
+    if detector.has_own_threshold:
+        notes.append(f"{detector.path}: was exported with nms=True and drops weak boxes itself, which lowers its AP")
+    return notes
