@@ -70,7 +70,7 @@ def coco_ap():
         truth.dataset = labels
         truth.createIndex()
         scorer = COCOeval(truth, truth.loadRes([dict(box) for box in detections]), "bbox")
-        vars(scorer.params).update(parameters, areaRng=[[0, 1e10]], areaRngLbl=["all"], maxDets=[100])
+        vars(scorer.params).update(parameters, areaRng=[[0, 1e10]], areaRngLbl=["all"], maxDets=[300])
         scorer.evaluate()
         scorer.accumulate()
         precision = scorer.eval["precision"]

@@ -6,6 +6,9 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+from typer.testing import CliRunner
+
+from uod_plugin.cli.main import app
 
 A, B, C = (0, 0, 20, 20), (30, 30, 50, 50), (40, 0, 60, 20)
 NEAR_B = (30, 30, 50, 45.5)  # IoU 0.775
@@ -112,9 +115,10 @@ def test_the_gallery_marks_false_boxes_only_where_there_are_some(run):
     assert pink("1-a") > 100 and pink("2-blind") == 0
 
 
-def test_lighting_makes_thirds_and_single_cls_ignores_names(run, uod, read_table, tmp_path):
-    options = ("--by", "lighting", "--single-cls", "--conf", 0.7, "--out", tmp_path / "out")
-    uod("eval", "a.onnx", "--data", "data/data.yaml", *options, cwd=run.folder)
+def test_lighting_makes_thirds_and_single_cls_ignores_names(run, read_table, tmp_path, monkeypatch):
+    monkeypatch.chdir(run.folder)
+    options = ("--by", "lighting", "--single-cls", "--conf", "0.7", "--out", str(tmp_path / "out"))
+    assert CliRunner().invoke(app, ["eval", "a.onnx", "--data", "data/data.yaml", *options]).exit_code == 0
     rows = read_table(tmp_path / "out" / "metrics.csv")
     counts = [
         [int(rows["a.onnx", third, "all"][n]) for n in ("images", "labels", "found")]

@@ -2,11 +2,12 @@
 
 import pytest
 import torch
+from ultralytics.models.yolo.detect import DetectionValidator
 
 from uod_plugin.errors import UodError
 from uod_plugin.evaluate.evaluation import evaluate
 from uod_plugin.evaluate.truth import read_truth
-from uod_plugin.integration.detector import open_dataset
+from uod_plugin.integration.detector import open_dataset, open_detector
 
 FISH = [("fish", (0, 0, 20, 20))]
 
@@ -72,7 +73,15 @@ def test_a_bad_file_is_named(folder, file, message):
     assert not list(folder.glob("*out*"))
 
 
-def test_frames_are_in_the_order_of_filming_and_equal_light_is_one_group(folder):
-    truth = read_truth(open_dataset("data.yaml", "val"), "val", "lighting")
-    assert [image.stem for image in truth.images] == ["dive-9", "dive-10", "dive-100"]
-    assert len(set(truth.groups)) == 1
+def test_the_model_sees_frames_in_the_order_of_filming(folder, monkeypatch):
+    seen, stock = [], DetectionValidator.preprocess
+    monkeypatch.setattr(
+        DetectionValidator, "preprocess", lambda self, batch: seen.extend(batch["im_file"]) or stock(self, batch)
+    )
+    truth = read_truth(open_dataset("data.yaml", "val"), "val")
+    open_detector(folder / "fish.onnx").detect(folder / "data.yaml", "val", truth.images, single_cls=False, device=None)
+    assert [file.rpartition("-")[2] for file in seen] == ["9.jpg", "10.jpg", "100.jpg"]
+
+
+def test_equally_bright_images_are_one_group(folder):
+    assert len(set(read_truth(open_dataset("data.yaml", "val"), "val", "lighting").groups)) == 1

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 from ultralytics import YOLO
+from ultralytics.nn.tasks import DetectionModel
 
 from uod_plugin.data.demo import demo_dataset
 from uod_plugin.integration import restoration
@@ -23,10 +24,10 @@ def run(uod, checkpoint, read_table, tmp_path_factory):
     saved = torch.load(checkpoint, weights_only=False)
     restoration.record(saved["model"], parse_restoration("wiener", saved["train_args"]["imgsz"]))
     torch.save(saved, folder / "restoring.pt")
-    YOLO("yolo26n.yaml").save(folder / "stock.pt")
+    stock = DetectionModel("yolo26n.yaml", nc=3, verbose=False)
+    torch.save({"model": stock, "train_args": {"imgsz": 64}}, folder / "stock.pt")
     before = sorted(data.parent.rglob("*"))
-    uod("eval", "plain.pt", "restoring.pt", "--data", data, "--by", GROUPS, "--out", "out", cwd=folder)
-    uod("eval", "stock.pt", "--data", data, "--imgsz", 64, "--single-cls", "--out", "stock", cwd=folder)
+    uod("eval", "plain.pt", "restoring.pt", "stock.pt", "--data", data, "--by", GROUPS, "--out", "out", cwd=folder)
     written = set(data.parent.rglob("*")) - set(before)
     return SimpleNamespace(folder=folder, data=data, written=written, rows=read_table(folder / "out" / "metrics.csv"))
 
@@ -63,5 +64,5 @@ def test_the_interval_holds_the_figure(run):
 
 
 def test_a_stock_checkpoint_writes_no_cache_among_the_data(run):
-    assert (run.folder / "stock" / "metrics.csv").is_file()
+    assert run.rows["stock.pt", "all", "all"]["images"] == "64"
     assert not run.written and not (run.folder / "runs").exists()

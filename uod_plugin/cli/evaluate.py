@@ -71,7 +71,7 @@ def _table(rows: Sequence[Row]) -> list[str]:
 
 
 def _figure(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+    return "-" if value is None else f"{round(value, 3) + 0:.3f}"  # adding 0 drops the sign of -0.0
 
 
 def _with_interval(estimate: Estimate) -> str:

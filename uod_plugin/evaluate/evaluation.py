@@ -85,7 +85,8 @@ def evaluate(
             sizes = [(one.width, one.height) for one in found]
             coco_files.write_boxes(folder / "detections.json", matches, sizes)
             draw_gallery(folder, model, truth, matches, conf)
-            records.append(dict(model=model, folder=folder.name, imgsz=detector.imgsz, restore=detector.restore))  # noqa: C408
+            record = {"model": model, "folder": folder.name, "imgsz": detector.imgsz, "restore": detector.restore}
+            records.append(record)
 
         evaluation = Evaluation(scores, notes)
         coco_files.write_labels(draft / "labels.json", truth, sizes)

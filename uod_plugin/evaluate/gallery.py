@@ -93,7 +93,7 @@ def _draw(axes: Axes, picture: np.ndarray, labels: np.ndarray, one: Matches, nam
     # Only a few are named: a shoal's names would hide it.
     largest = labels[missed][np.argsort(-areas(labels[missed]))[:3]]
     tags = [(row[0], row[3], _short(names[int(row[4])], 20), _MISSED) for row in largest]
-    tags += [(row[0], row[1], f"{_short(names[int(row[5])], 20)} {row[4]:.2f}", _FALSE) for row in false[:3]]
+    tags += [(row[0], row[1], f"{_short(names[int(row[5])], 20)} {row[4]:.2f}", _FALSE) for row in false[2::-1]]
     for x, y, text, colour in tags:
         side = "top" if y < 0.06 or (colour == _MISSED and y < 0.94) else "bottom"
         backing = {"facecolor": "black", "alpha": 0.7, "pad": 1, "linewidth": 0}

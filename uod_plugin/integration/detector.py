@@ -46,8 +46,9 @@ class Detector:
 
     path: Path
     names: tuple[str, ...]
-    imgsz: int | None  # None for a static export, which has its own
+    imgsz: int  # the input's long side
     restore: Any
+    is_static: bool = False
     has_own_threshold: bool = False
     is_single_class: bool = False
 
@@ -74,7 +75,7 @@ class Detector:
         collector = type("Collector", (_Collector,), {"found": found, "order": order})
         yolo = load_model(self.path)
         settings = {"data": str(data), "split": split, "single_cls": single_cls, "device": device, "conf": LOWEST_SCORE}
-        if self.imgsz:
+        if not self.is_static:
             settings["imgsz"] = self.imgsz
         with ExitStack() as stack:
             stack.callback(LOGGER.setLevel, LOGGER.level)
@@ -109,13 +110,14 @@ def open_detector(path: Path, imgsz: int | None = None) -> Detector:
     metadata = export_metadata(path)
     try:
         names, shape, arguments = (ast.literal_eval(str(metadata[key])) for key in ("names", "imgsz", "args"))
+        restore = ast.literal_eval(str(metadata.get("restore")))
     except (KeyError, ValueError, SyntaxError):
         raise UodError(f"{path}: is damaged, or lacks the class names and size that `yolo export` records") from None
     dynamic = arguments.get("dynamic")
     if imgsz and not dynamic and imgsz != max(shape):
         raise UodError(f"{path}: was exported for {max(shape)} px, not {imgsz}; leave --imgsz out, or export again")
-    long_side = (imgsz or max(shape)) if dynamic else None
-    return Detector(path, tuple(names.values()), long_side, metadata.get("restore"), bool(arguments.get("nms")))
+    size, has_nms = imgsz or max(shape), bool(arguments.get("nms"))
+    return Detector(path, tuple(names.values()), size, restore, is_static=not dynamic, has_own_threshold=has_nms)
 
 
 def open_dataset(name: str | Path, split: str) -> Dataset:
