@@ -4,6 +4,7 @@ import json
 import shutil
 from importlib.util import find_spec
 
+import matplotlib
 import numpy as np
 import onnx
 import pytest
@@ -47,6 +48,7 @@ def exported(tmp_path_factory, python, variants):
     # The runtimes keep quiet by themselves where they see signs of CI.
     switches = "CI", "NNCF_CI", "TF_BUILD", "JENKINS_URL", "ORT_DISABLE_TELEMETRY", "OPENVINO_TELEMETRY_OPTOUT"
     env = {**dict.fromkeys(switches, ""), "HOME": str(folder / "home"), "XDG_CACHE_HOME": str(folder / "home")}
+    env["MPLCONFIGDIR"] = matplotlib.get_cachedir()  # or its list of fonts is built again
     return folder, json.loads(python("-c", EXPORT_AND_SCORE, cwd=folder, env=env).stdout.splitlines()[-1])
 
 
@@ -66,12 +68,16 @@ def test_fp16_arithmetic_passes_the_self_test_on_black_dark_and_bright_frames(ex
     assert np.mean(agreed) >= 0.9
 
 
-def test_int8_spares_restoration_and_the_output_convolutions(exported):
+def test_int8_spares_restoration_attention_and_the_output_convolutions(exported):
     nodes = onnx.load(exported[0] / "best_int8.onnx").graph.node
     rounded = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
     spared = [node.name for node in nodes if node.op_type == "Conv" and node.input[1] not in rounded]
-    assert {name for name in spared if "/model." in name} == {f"/model.14/cv2.{n}/cv2.{n}.2/Conv" for n in (0, 1)}
-    assert len(spared) == 2 + 4  # the Wiener filter is two convolutions for the picture and two for its mask
+    attention = {name for name in spared if "/channel/" in name or "/spatial/" in name}
+    assert len(attention) == 3 * 3
+    assert {name for name in spared if "/model." in name} - attention == {
+        f"/model.14/cv2.{n}/cv2.{n}.2/Conv" for n in (0, 1)
+    }
+    assert len(spared) == 9 + 2 + 4  # the Wiener filter is two convolutions for the picture and two for its mask
 
 
 def test_the_runtimes_start_no_telemetry(exported):

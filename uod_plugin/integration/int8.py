@@ -1,7 +1,8 @@
 """Where INT8 calibration looks, and which layers stay in floating point.
 
 Restoration stays: it sharpens differences of a few grey levels, which one INT8 step would swallow. So do the heads'
-output convolutions, which cost little time and much accuracy.
+output convolutions, which cost little time and much accuracy, and attention, whose few sums take less time than
+the conversions around them would.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from torch.utils.data import Subset
 CALIBRATION_IMAGES = 500
 
 _FIRST_LAYER = re.compile(r"[/.]model\.0[/.]")
-_HEAD_OUTPUT = re.compile(r"cv[23]\.\d+\.2/|[/.]dfl[/.]")
+_HEAD_OUTPUT_OR_CBAM = re.compile(r"cv[23]\.\d+\.2/|[/.](dfl|channel|spatial)[/.]")
 
 
 def spread(dataset: Any, fraction: float) -> Subset:
@@ -38,7 +39,7 @@ def _spared(inputs_of: dict[str, list[str]]) -> set[str]:
         if name not in spared:
             spared.add(name)
             waiting += inputs_of[name]
-    return spared | set(filter(_HEAD_OUTPUT.search, inputs_of))
+    return spared | set(filter(_HEAD_OUTPUT_OR_CBAM.search, inputs_of))
 
 
 def quantize_onnx(
