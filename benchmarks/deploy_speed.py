@@ -35,7 +35,9 @@ EXPORTS = {
 STOCK = "YOLO26n, stock `yolo predict`, PyTorch FP32"
 TARGET = 2
 # Ultralytics sets PyTorch's threads to one less than the cores, whatever the environment says.
+# Under any name but `yolo` it would also keep every frame's result, and be slower for that.
 ALL_THREADS = (
+    "import sys; sys.argv[0] = 'yolo';"
     "from ultralytics.utils import torch_utils; from ultralytics.cfg import entrypoint;"
     f"torch_utils.NUM_THREADS = {cores()}; entrypoint()"
 )
@@ -102,9 +104,11 @@ def main() -> None:
         parser.add_argument(name, type=Path)
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--rounds", type=int, default=3, help="0 only exports")
+    parser.add_argument("--only", default="", help="beside stock, only the routes with this in their name")
     args = parser.parse_args()
 
     commands = routes(args.work, args.video, prepare(args))
+    commands = {name: command for name, command in commands.items() if STOCK in name or args.only in name}
     rounds = [{name: rate(*command) for name, command in commands.items()} for _ in range(args.rounds)]
     if not rounds:
         return
