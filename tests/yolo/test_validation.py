@@ -1,6 +1,10 @@
+import itertools
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from ultralytics import YOLO
+from ultralytics.utils import nms
 
 from uod_plugin.errors import UodError
 
@@ -49,3 +53,9 @@ def test_images_of_one_name_in_two_folders_are_kept_apart(val, data):
             (folder / light).mkdir()
             (folder / f"val{index}.{suffix}").rename(folder / light / f"0001.{suffix}")
     assert {"day/0001.jpg", "night/0001.jpg"} < val().box.image_metrics.keys()
+
+
+def test_a_slow_machine_gets_the_same_score(val, monkeypatch):
+    expected = val().box.map
+    monkeypatch.setattr(nms, "time", SimpleNamespace(time=itertools.count(step=60).__next__))
+    assert val().box.map == expected

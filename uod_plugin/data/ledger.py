@@ -64,9 +64,9 @@ class Ledger:
         with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(Finding._fields)
-            writer.writerows(map(_as_text, finding) for finding in self.findings)
+            writer.writerows(map(as_text, finding) for finding in self.findings)
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     """Keep a spreadsheet from running the cell as a formula."""
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -48,7 +48,7 @@ def draw_plots(report: CheckReport, out: Path | None = None) -> list[Path]:
     return written
 
 
-def _short(text: str, length: int) -> str:
+def shortened(text: str, length: int) -> str:
     return printable(text if len(text) <= length else f"{text[: length // 2 - 1]}…{text[-length // 2 :]}")
 
 
@@ -63,7 +63,7 @@ def _classes(report: CheckReport) -> Figure:
         axes.bar_label(bars, [f"{count:,}" if count else "absent" for count in counts], padding=2, fontsize=8)
         axes.set(title=f"{split}: {held.images:,} images", xlabel="boxes", xlim=(0, 1.25 * max(*counts, 1)))
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
-    panels[0].set_yticks(range(len(names)), [_short(name, 32) for name in names])
+    panels[0].set_yticks(range(len(names)), [shortened(name, 32) for name in names])
     panels[0].invert_yaxis()
     if len(every) > len(names):
         figure.suptitle(f"The {len(names)} commonest of {len(every):,} classes")
@@ -112,4 +112,4 @@ def _leaks(report: CheckReport) -> Figure | None:
 
 def _show(axes: Axes, image: Path, title: str) -> None:
     axes.imshow(preview(image))
-    axes.set_title(f"{title}\n{_short(image.name, 44)}", fontsize=8)
+    axes.set_title(f"{title}\n{shortened(image.name, 44)}", fontsize=8)

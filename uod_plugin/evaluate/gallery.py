@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from uod_plugin.data.plots import _short
+from uod_plugin.data.plots import shortened
 from uod_plugin.evaluate.matching import Matches, areas
 from uod_plugin.evaluate.truth import Truth
 from uod_plugin.integration.detector import read_picture
@@ -56,12 +56,12 @@ def draw_gallery(folder: Path, model: str, truth: Truth, matches: Sequence[Match
             height = 0.6 + rows * (_TILE_INCHES * tall + 0.45)
             figure = Figure((_COLUMNS * _TILE_INCHES, height))
             figure.subplots_adjust(0.005, 0.05 / height, 0.995, 1 - min(0.9 / height, 0.5), 0.02, 0.11 / (tall or 1))
-            title = f"{_short(model, 80)}: {'the worst' if captions else 'no'} {kind} at a score of {conf:g} or more"
+            title = f"{shortened(model, 80)}: {'the worst' if captions else 'no'} {kind} at a score of {conf:g} or more"
             figure.text(0.005, 1 - 0.3 / height, title, size=13)
             figure.legend(handles=[Patch(color=colour, label=text) for text, colour in legend.items()], ncol=3)
             for tile, ((image, caption), picture) in enumerate(zip(captions.items(), pictures), 1):
                 axes = figure.add_subplot(rows, _COLUMNS, tile)
-                axes.set_title(f"{_short(names[image], 56)}\n{caption}", size=9)
+                axes.set_title(f"{shortened(names[image], 56)}\n{caption}", size=9)
                 _draw(axes, picture, truth.labels[image], matches[image], truth.classes, conf)
             figure.savefig(folder / f"{kind.replace(' ', '-')}.jpg", dpi=100, pil_kwargs={"quality": 90})
 
@@ -92,8 +92,8 @@ def _draw(axes: Axes, picture: np.ndarray, labels: np.ndarray, one: Matches, nam
             axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color=colour, linewidth=1.1))
     # Only a few are named: a shoal's names would hide it.
     largest = labels[missed][np.argsort(-areas(labels[missed]))[:3]]
-    tags = [(row[0], row[3], _short(names[int(row[4])], 20), _MISSED) for row in largest]
-    tags += [(row[0], row[1], f"{_short(names[int(row[5])], 20)} {row[4]:.2f}", _FALSE) for row in false[2::-1]]
+    tags = [(row[0], row[3], shortened(names[int(row[4])], 20), _MISSED) for row in largest]
+    tags += [(row[0], row[1], f"{shortened(names[int(row[5])], 20)} {row[4]:.2f}", _FALSE) for row in false[2::-1]]
     for x, y, text, colour in tags:
         side = "top" if y < 0.06 or (colour == _MISSED and y < 0.94) else "bottom"
         backing = {"facecolor": "black", "alpha": 0.7, "pad": 1, "linewidth": 0}

@@ -6,7 +6,7 @@ import csv
 from pathlib import Path
 from typing import Mapping, Sequence
 
-from uod_plugin.data.ledger import _as_text
+from uod_plugin.data.ledger import as_text
 from uod_plugin.evaluate.metrics import METRICS, Counts, Row
 
 
@@ -21,10 +21,10 @@ def write_rows(path: Path, rows_of: Mapping[str, Sequence[Row]], *, counts: bool
                 estimates = [row.metrics[name] for name in METRICS]
                 writer.writerow(
                     [
-                        _as_text(row.group),
-                        _as_text(row.class_name),
+                        as_text(row.group),
+                        as_text(row.class_name),
                         *(_cell(estimate.value) for estimate in estimates),
-                        _as_text(model),
+                        as_text(model),
                         *(row.counts if counts else ()),
                         *(_cell(end) for estimate in estimates for end in (estimate.low, estimate.high)),
                     ]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import logging
-import math
 import tempfile
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from typing import Any, Callable, Mapping, NamedTuple, Sequence
 import numpy as np
 from ultralytics.engine import validator as engine
 from ultralytics.engine.model import Model
-from ultralytics.utils import LOGGER, callbacks, nms, patches
+from ultralytics.utils import LOGGER, callbacks, patches
 
 from uod_plugin.data.dataset import SPLITS, Dataset
 from uod_plugin.data.progress import watched
@@ -27,7 +26,7 @@ from uod_plugin.integration.ownership import export_metadata
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.integration.seams import diverted
-from uod_plugin.integration.validator import UodValidator, _is_unnamed, _key
+from uod_plugin.integration.validator import UodValidator, is_unnamed, class_key
 
 LOWEST_SCORE = 0.001
 
@@ -54,8 +53,8 @@ class Detector:
 
     def classes_in(self, wanted: Sequence[str], data: Path) -> np.ndarray:
         """For each of the model's classes, its place in `wanted`, or -1. The rules are those of our validator."""
-        ours, theirs = list(map(_key, self.names)), list(map(_key, wanted))
-        by_order = self.is_single_class or _is_unnamed(ours) or _is_unnamed(theirs)
+        ours, theirs = list(map(class_key, self.names)), list(map(class_key, wanted))
+        by_order = self.is_single_class or is_unnamed(ours) or is_unnamed(theirs)
         if ours == theirs or (by_order and len(ours) == len(theirs)):
             return np.arange(len(ours))
         unmatched = [name for name, key in zip(wanted, theirs) if ours.count(key) != 1 or theirs.count(key) != 1]
@@ -82,7 +81,6 @@ class Detector:
             LOGGER.setLevel(max(LOGGER.level, logging.WARNING))
             stack.enter_context(diverted(engine, "check_det_dataset", _nothing))
             stack.enter_context(diverted(callbacks, "add_integration_callbacks", _nothing))
-            stack.enter_context(diverted(nms, "non_max_suppression", _without_time_limit))
             stack.enter_context(diverted(engine, "TQDM", _progress))
             scratch = stack.enter_context(tempfile.TemporaryDirectory())
             try:
@@ -176,11 +174,6 @@ class _Collector(UodValidator):
 
 def _nothing(*_args: Any, **_kwargs: Any) -> Any:
     """Stands in for the steps that download, unpack or report."""
-
-
-def _without_time_limit(stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    """On a busy machine Ultralytics would give up, and leave the rest of the batch without boxes."""
-    return stock(*args, **{**kwargs, "max_time_img": math.inf})
 
 
 def _progress(_stock: Callable[..., Any], batches: Any, total: int, **_kwargs: Any) -> Any:

@@ -14,6 +14,7 @@ from uod_plugin.errors import UodError
 from uod_plugin.integration import restoration
 from uod_plugin.integration.options import is_auto
 from uod_plugin.integration.seams import diverted
+from uod_plugin.integration.suppression import no_time_limit
 from uod_plugin.nn.restoring_model import restore_batch
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
 
@@ -62,6 +63,10 @@ class UodPredictor(DetectionPredictor):
             self._searched[video] = found
             LOGGER.info(f"{path}: restore={found}")
         return found
+
+    def postprocess(self, *args: Any, **kwargs: Any) -> Any:
+        with no_time_limit():
+            return super().postprocess(*args, **kwargs)
 
     def predict_cli(self, source: Any = None, model: Any = None) -> None:
         """The command fails after it has done all it can. A Python caller keeps its results, and is warned."""

@@ -16,6 +16,7 @@ from uod_plugin.errors import UodError
 from uod_plugin.integration import restoration
 from uod_plugin.integration.data_yaml import load_data, our_datasets
 from uod_plugin.integration.seams import diverted
+from uod_plugin.integration.suppression import no_time_limit
 
 
 class UodValidator(DetectionValidator):
@@ -50,8 +51,8 @@ class UodValidator(DetectionValidator):
 
     def _classes_by_name(self) -> np.ndarray:
         """The model's index for each class of the dataset."""
-        ours, theirs = ([_key(name) for name in names.values()] for names in (self.names, self.data["names"]))
-        if ours == theirs or (len(ours) == len(theirs) and (_is_unnamed(ours) or _is_unnamed(theirs))):
+        ours, theirs = ([class_key(name) for name in names.values()] for names in (self.names, self.data["names"]))
+        if ours == theirs or (len(ours) == len(theirs) and (is_unnamed(ours) or is_unnamed(theirs))):
             return np.arange(len(theirs), dtype=np.float32)
         wanted = range(len(theirs)) if self.args.classes is None else np.ravel(self.args.classes)
         unmatched = [name for i, name in self.data["names"].items() if i in wanted and ours.count(theirs[i]) != 1]
@@ -65,6 +66,10 @@ class UodValidator(DetectionValidator):
     def init_metrics(self, model: Any) -> None:
         super().init_metrics(model)
         self.image_root = os.path.commonpath([os.path.dirname(file) for file in self.dataloader.dataset.im_files])
+
+    def postprocess(self, preds: Any) -> Any:
+        with no_time_limit():
+            return super().postprocess(preds)
 
     def _prepare_batch(self, si: int, batch: dict[str, Any]) -> dict[str, Any]:
         self.metrics.box.image = Path(batch["im_file"][si]).relative_to(self.image_root).as_posix()
@@ -108,9 +113,9 @@ class HonestMetric(Metric):
         super().update_image_metrics(tp, target_cls, pred_cls, self.image or im_name)
 
 
-def _key(name: str) -> str:
+def class_key(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
 
 
-def _is_unnamed(keys: list[str]) -> bool:
+def is_unnamed(keys: list[str]) -> bool:
     return all(key in (str(index), f"class {index}", f"class{index}") for index, key in enumerate(keys))
