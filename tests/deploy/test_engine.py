@@ -60,9 +60,14 @@ def test_the_script_builds_an_engine_that_the_runner_uses(
     assert_same_boxes(done.frames, expected, pixels=0.2, share=0.9)
 
 
+def test_a_users_own_workspace_replaces_the_default(interpreter, jetpack, board):
+    built = build(board, interpreter("own"), jetpack("8.2"), "--workspace=256")
+    assert not built.returncode and "--workspace=256" in built.stdout
+
+
 def test_an_engine_from_other_weights_fails_the_self_test(on_board, interpreter, jetpack, board, other_onnx, clip):
     env = jetpack("10")
-    built = build(board, interpreter("own"), env, f"--onnx={other_onnx}")
+    built = build(board, interpreter("own"), {**env, "STAND_IN_ONNX": str(other_onnx)})
     assert built.returncode and "failed the self-test" in built.stderr
     assert not [path for path in board.iterdir() if path.suffix == ".engine"]
 

@@ -1,7 +1,7 @@
 import json
 import queue
 import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ from uod_plugin.deploy.runner import live
 def camera():
     """A Motion JPEG camera on this machine. Each connection gets the next list of pictures, or is refused."""
     scripts, answers = queue.Queue(), queue.Queue()
+    over = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -25,6 +26,8 @@ def camera():
             self.send_header("Content-Type", "multipart/x-mixed-replace;boundary=frame")
             self.end_headers()
             for picture in script:
+                if picture is None:  # a pulled cable: open, and silent
+                    return over.wait(60)
                 jpeg = cv2.imencode(".jpg", picture)[1].tobytes()
                 self.wfile.write(b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg))
                 self.wfile.write(jpeg + b"\r\n")
@@ -33,11 +36,12 @@ def camera():
         def log_message(self, *_):
             pass
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.scripts, server.answers = scripts, answers
         server.url = f"http://diver:secret@127.0.0.1:{server.server_port}/video"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
+        over.set()
         server.shutdown()
 
 
@@ -74,7 +78,7 @@ def test_it_reconnects_and_adds_to_its_file(on_board, version, bundle, camera, s
 
 
 def test_a_source_that_never_worked_is_an_error(on_board, bundle, camera):
-    assert "/video: gives no frames" in on_board("own", bundle / "run.py", camera.url, ok=False).stderr
+    assert f":{camera.server_port}: gives no frames" in on_board("own", bundle / "run.py", camera.url, ok=False).stderr
 
 
 def test_a_csi_camera_goes_through_argus(monkeypatch):
@@ -86,3 +90,30 @@ def test_a_csi_camera_goes_through_argus(monkeypatch):
     monkeypatch.setattr(cv2, "getBuildInformation", lambda: "GStreamer:   NO")
     with pytest.raises(live.RunnerError, match="has no GStreamer"):
         live.capture_arguments("csi:0")
+
+
+def test_a_silent_stream_is_given_up_after_the_wait(camera):
+    camera.scripts.put([*greys([0] * 200), None])
+    with pytest.raises(live.RunnerError, match="gives no frames"):
+        list(live.LiveSource(camera.url, wait_s=1))
+    assert camera.answers.qsize() == 1  # so OpenCV was still waiting on the first connection
+
+
+def test_a_silent_stream_gets_a_new_connection(camera, monkeypatch):
+    monkeypatch.setattr(live, "STUCK_S", 1)
+    camera.scripts.put([*greys([0] * 200), None])
+    camera.scripts.put(greys([200] * 5))
+    assert any(frame.image.mean() > 100 for frame in live.LiveSource(camera.url, wait_s=10))
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("rtsp://rov:554/user=admin_password=secret_channel=1.sdp", "rtsp://rov:554"),
+        ("http://diver:se cr/et@rov/video?token=secret", "http://rov"),
+        ("rtspsrc location=rtsp://rov user-pw=secret ! appsink", "rtspsrc"),
+        ("csi:0:1280x720@30", "csi:0:1280x720@30"),
+    ],
+)
+def test_logs_name_a_source_without_its_secrets(source, name):
+    assert live.public_name(source) == name

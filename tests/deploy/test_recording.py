@@ -18,7 +18,7 @@ def pictures(scenes):
 
 
 @pytest.mark.parametrize("name", ["hole.mp4", "hole.mkv"])
-def test_it_reads_past_damage_and_reports_it(run, write_video, pictures, tmp_path, name):
+def test_it_reads_past_damage_and_reports_it(run, version, write_video, pictures, tmp_path, name):
     video = write_video(tmp_path / name, pictures)
     data = bytearray(video.read_bytes())
     data[len(data) // 2 : len(data) // 2 + len(data) // 20] = bytes(len(data) // 20)
@@ -26,7 +26,10 @@ def test_it_reads_past_damage_and_reports_it(run, write_video, pictures, tmp_pat
     done = run(video, ok=False)
     assert 45 < len(done.frames) < 60
     assert f"{name}: " in done.stderr and f"{len(done.frames)} frames could be read, of the 60" in done.stderr
-    assert (done.frames[-1]["frame"], done.frames[-1]["time_s"]) == (59, 2.36)
+    if version == "3.6":  # JetPack 4's OpenCV reads no times
+        assert "after a loss are too low" in done.stderr
+    else:
+        assert (done.frames[-1]["frame"], done.frames[-1]["time_s"]) == (59, 2.36)
 
 
 def test_a_truncated_file_gives_what_it_has_and_fails(run, write_video, pictures, tmp_path):
@@ -36,10 +39,12 @@ def test_a_truncated_file_gives_what_it_has_and_fails(run, write_video, pictures
     assert 20 < len(done.frames) < 35 and "of the 60 that it states" in done.stderr
 
 
-def test_a_variable_rate_keeps_every_frame_and_its_time(run, write_video, pictures, tmp_path):
+@pytest.mark.parametrize("codec", ["mpeg4", "libx264"])
+def test_a_variable_rate_keeps_every_frame_and_its_time(run, write_video, pictures, tmp_path, codec):
     times_ms = [40 * n if n < 12 else 480 + 120 * (n - 12) for n in range(24)]
-    frames = run(write_video(tmp_path / "uneven.mp4", pictures[:24], "mpeg4", times_ms)).frames
-    assert [(frame["frame"], frame["time_s"]) for frame in frames] == [(n, ms / 1000) for n, ms in enumerate(times_ms)]
+    frames = run(write_video(tmp_path / "sjø.mp4", pictures[:24], codec, times_ms)).frames
+    expected = [(n, ms / 1000) for n, ms in enumerate(times_ms)]
+    assert [(frame["frame"], frame["time_s"]) for frame in frames] == expected
 
 
 def test_joined_files_give_all_frames_at_rising_times(run, write_video, pictures, tmp_path):
@@ -57,3 +62,12 @@ def test_rotation_metadata_is_heeded(run, write_video, scenes, expected, assert_
     data[at : at + 20] = struct.pack(">5i", 0, 65536, 0, -65536, 0)  # a quarter turn clockwise, by ISO 14496-12
     video.write_bytes(data)
     assert_same_boxes(run(video).frames, expected)
+
+
+def test_a_hole_in_joined_files_is_a_loss(run, version, write_video, pictures, tmp_path):
+    if version == "3.6":
+        pytest.skip("JetPack 4's OpenCV reads no times, so it cannot see this")
+    whole = write_video(tmp_path / "whole.ts", pictures).read_bytes()
+    packets = len(whole) // 188
+    (tmp_path / "joined.ts").write_bytes(whole[: packets // 3 * 188] + whole[packets // 2 * 188 :] + whole)
+    assert "frames are missing" in run(tmp_path / "joined.ts", ok=False).stderr

@@ -40,6 +40,14 @@ def test_a_photo_is_one_frame_and_goes_to_the_file(on_board, bundle, scenes, exp
     assert_same_boxes([json.loads((tmp_path / "new" / "boxes.jsonl").read_text())], expected[3:4])
 
 
+def test_a_photo_that_is_cut_short_is_refused_and_one_with_a_trailer_is_not(on_board, bundle, scenes, tmp_path):
+    jpeg = cv2.imencode(".jpg", scenes[0])[1].tobytes()
+    (tmp_path / "cut.jpg").write_bytes(jpeg[: len(jpeg) // 2])
+    (tmp_path / "trailer.jpg").write_bytes(jpeg + b"\xff\xda more")
+    assert "cut.jpg: is cut short" in on_board("own", bundle / "run.py", tmp_path / "cut.jpg", ok=False).stderr
+    assert len(on_board("own", bundle / "run.py", tmp_path / "trailer.jpg").frames) == 1
+
+
 def test_frames_of_another_shape_are_pointed_out(on_board, bundle, scenes, clip, tmp_path):
     cv2.imwrite(str(tmp_path / "tall.png"), cv2.transpose(scenes[0]))
     assert "the frames are 140x240" in on_board("own", bundle / "run.py", tmp_path / "tall.png").stderr
@@ -58,7 +66,9 @@ def test_bad_input_is_named_and_nothing_is_lost(on_board, bundle, clip, tmp_path
     footage = shutil.copy(clip, tmp_path)
     for arguments, message in [
         ((tmp_path / "absent.mp4",), "absent.mp4: no such file"),
-        ((tmp_path / "empty.mp4", "--out", earlier), "empty.mp4: cannot be read as a video"),
+        ((tmp_path / "empty.mp4", "--out", tmp_path / "new.jsonl"), "empty.mp4: cannot be read as a video"),
+        ((clip, "--out", earlier), "boxes.jsonl: already exists"),
+        ((clip.as_uri(),), "give its plain path"),
         ((footage, "--out", footage), "clip.avi: the output's name must end in .jsonl"),
         ((clip, "--backend", "tensorrt"), "model.engine: is not built yet"),
         ((clip, "--conf", 25), "25 is not from 0 to 1"),

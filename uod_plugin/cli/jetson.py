@@ -42,6 +42,8 @@ def jetson(
     typer.echo(f"Wrote {printable(str(out))}: input {width}x{height}, {precision}, {checked}.")
     if model.suffix.lower() in (".yaml", ".yml"):
         typer.echo("The model is untrained, so this folder is good only for measuring speed.")
-    if height == width and not (source or camera):
+    if model.suffix.lower() == ".onnx":
+        typer.echo("An ONNX file keeps its shape. Give the checkpoint for an input in the camera's shape.")
+    elif height == width and not (source or camera):
         typer.echo("The input is square. For wide frames, --camera 1920x1080 leaves out the padding and its time.")
     typer.echo("Copy it to the board, and there run: sh build_engine.sh")

@@ -135,6 +135,8 @@ def _checked_graph(model: Path, file: Path, board: Board) -> onnx.ModelProto:
     lacking = obstacles(graph, board)
     if lacking:
         raise UodError(f"{model}: the {board.name}'s TensorRT {board.tensorrt} lacks {', '.join(lacking)}")
+    if any(entry.key == "args" and ast.literal_eval(entry.value).get("nms") for entry in graph.metadata_props):
+        raise UodError(f"{model}: has NMS in its graph, which would override --conf and --iou; give the checkpoint")
     if len(graph.graph.input) != 1 or len(graph.graph.output) != 1:
         raise UodError(f"{model}: is not a detection model, which has one input and one output")
     tensor = graph.graph.input[0].type.tensor_type

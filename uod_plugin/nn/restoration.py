@@ -36,8 +36,8 @@ class RestorationLayer(nn.Module):
         mask = rows * columns
 
         def picture_mean(masked: Tensor) -> Tensor:
-            by_row = masked.mean(3, keepdim=True) / columns.mean(3, keepdim=True).clamp(min=1e-4)
-            return by_row.mean(2, keepdim=True) / rows.mean(2, keepdim=True).clamp(min=1e-4)
+            by_row = masked.mean(3, keepdim=True) / columns.mean(3, keepdim=True).clamp(1e-4, 1)
+            return by_row.mean(2, keepdim=True) / rows.mean(2, keepdim=True).clamp(1e-4, 1)
 
         mean = picture_mean(x * mask)
         if self.restoration.method == "grey-world":
@@ -102,7 +102,7 @@ def _stretch(x: Tensor, mean: Tensor, deviation: Tensor, gamma: float) -> Tensor
     low = torch.min((mean - span * target).relu(), 1 - span)
     stretched = ((x - low) / span).clamp(0, 1)
     if gamma != 1:
-        stretched = (stretched.clamp(min=1e-7).log() * gamma).exp()  # ONNX Runtime's Pow is several times slower
+        stretched = (stretched.clamp(1e-7, 1).log() * gamma).exp()  # ONNX Runtime's Pow is several times slower
 
     red, green, blue = stretched.split([1, 1, 1], 1)
     source_red, source_green, source_blue = x.split([1, 1, 1], 1)

@@ -15,6 +15,7 @@ case $("$trtexec" --help 2>&1) in
     *--memPoolSize*) workspace= ;;
     *) workspace=--workspace=512 ;;
 esac
+case " $*" in *" --workspace="*) workspace= ;; esac # trtexec refuses an option that is given twice
 
 draft=.partial.engine
 trap 'rm -f "$draft"' EXIT

@@ -11,6 +11,7 @@ from .errors import RunnerError, say
 from .frame import Frame
 
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.25, 5.0
+STUCK_S = 40.0  # longer than FFmpeg's own time-out of 30 s, where it has one
 _CSI = re.compile(r"csi:(\d+)(?::(\d+)x(\d+))?(?:@(\d+))?$")
 
 
@@ -20,6 +21,10 @@ def is_live(source: str) -> bool:
 
 def capture_arguments(source: str) -> Tuple[Union[int, str], int]:
     """What `cv2.VideoCapture` takes for a live source."""
+    if re.match(r"\s*(file://|filesrc\s)", source, re.IGNORECASE):
+        raise RunnerError("a file as a URL or in a pipeline would lose frames and repeat for ever; give its plain path")
+    if source.isdigit() and len(source) > 3:
+        raise RunnerError(f"{source}: is neither a file nor a camera's number")
     if source.startswith("csi:"):
         match = _CSI.match(source)
         if not match:
@@ -40,6 +45,14 @@ def capture_arguments(source: str) -> Tuple[Union[int, str], int]:
     return (int(source), cv2.CAP_ANY) if source.isdigit() else (source, cv2.CAP_V4L2)
 
 
+def public_name(source: str) -> str:
+    """For logs. Cameras take passwords in any part of a URL but its host, and in any property of a pipeline."""
+    if " ! " in source:
+        return source.split()[0]
+    scheme, separator, rest = source.partition("://")
+    return scheme + separator + re.split(r"[/?#]", rest.rpartition("@")[2])[0]
+
+
 class LiveSource:
     """A thread reads as fast as frames come and keeps the last, so a slow network never falls behind.
 
@@ -47,53 +60,72 @@ class LiveSource:
     """
 
     def __init__(self, source: str, wait_s: Optional[float] = None) -> None:
-        self._arguments, self._wait_s = capture_arguments(source), wait_s
-        self.name = re.sub(r"\?\S*", "", re.sub(r"://\S*@", "://", source))  # without a password or token, for logs
-        self._changed, self._stop = threading.Condition(), threading.Event()
+        self._arguments, self._wait_s, self.name = capture_arguments(source), wait_s, public_name(source)
+        self._changed = threading.Condition()
         self._newest: Optional[Frame] = None
-        self._ended = False
+        self._count, self._lost = 0, False
+        self._frame_s = self._answer_s = 0.0  # when the last frame came, and when OpenCV last returned at all
 
     def __iter__(self) -> Iterator[Frame]:
-        reader = threading.Thread(target=self._read, daemon=True)
-        reader.start()
+        self._frame_s = time.monotonic()
+        self._start_reader()
         try:
             while True:
                 with self._changed:
-                    self._changed.wait_for(lambda: self._newest is not None or self._ended)
+                    self._changed.wait_for(lambda: self._newest is not None, FIRST_PAUSE_S)
                     frame, self._newest = self._newest, None
                 if frame is None:
-                    raise RunnerError(f"{self.name}: gives no frames")
-                yield frame
+                    self._watch()
+                else:
+                    yield frame
         finally:
             self._stop.set()
-            reader.join(2)  # a CSI camera that is not released stays busy
+            self._reader.join(2)  # a CSI camera that is not released stays busy
 
-    def _read(self) -> None:
-        number, pause_s, last_s, lost = 0, FIRST_PAUSE_S, time.monotonic(), False
-        try:
-            while not self._stop.is_set():
-                capture = cv2.VideoCapture(*self._arguments)  # type: ignore[arg-type]  # an index or a name
-                while not self._stop.is_set():
-                    ok, image = capture.read()
-                    if not ok:
-                        break
-                    if lost:
-                        say(f"{self.name}: connected after {time.monotonic() - last_s:.1f} s")
-                    with self._changed:
-                        self._newest = Frame(number, time.time(), image)
-                        self._changed.notify()
-                    number, pause_s, last_s, lost = number + 1, FIRST_PAUSE_S, time.monotonic(), False
-                capture.release()
-                if self._stop.is_set() or self._gives_up(number, time.monotonic() - last_s):
-                    return
-                if not lost:
-                    say(f"{self.name}: no frames; connecting again")
-                self._stop.wait(pause_s)
-                pause_s, lost = min(2 * pause_s, LONGEST_PAUSE_S), True
-        finally:
-            with self._changed:
-                self._ended = True
-                self._changed.notify()
+    def _start_reader(self) -> None:
+        self._stop, self._answer_s = threading.Event(), time.monotonic()
+        self._reader = threading.Thread(target=self._read, args=(self._stop,), daemon=True)
+        self._reader.start()
 
-    def _gives_up(self, frames: int, silent_s: float) -> bool:
-        return not frames if self._wait_s is None else silent_s >= self._wait_s
+    def _watch(self) -> None:
+        """The reader cannot keep time itself: on a pulled cable, OpenCV may never return."""
+        now_s = time.monotonic()
+        stuck = now_s - self._answer_s > STUCK_S
+        if self._wait_s is None:
+            over = not self._count and (stuck or not self._reader.is_alive())
+        else:
+            over = now_s - self._frame_s >= self._wait_s
+        if over:
+            raise RunnerError(f"{self.name}: gives no frames")
+        if stuck:
+            self._stop.set()
+            self._say_lost()
+            self._start_reader()
+
+    def _read(self, stop: threading.Event) -> None:
+        pause_s = FIRST_PAUSE_S
+        while not stop.is_set():
+            capture = cv2.VideoCapture(*self._arguments)  # type: ignore[arg-type]  # an index or a name
+            while True:
+                ok, image = capture.read()
+                self._answer_s = time.monotonic()
+                if not ok or stop.is_set():
+                    break
+                if self._lost:
+                    say(f"{self.name}: connected after {self._answer_s - self._frame_s:.1f} s")
+                with self._changed:
+                    self._newest = Frame(self._count, time.time(), image)
+                    self._count, self._frame_s, self._lost = self._count + 1, self._answer_s, False
+                    self._changed.notify()
+                pause_s = FIRST_PAUSE_S
+            capture.release()
+            if stop.is_set() or (self._wait_s is None and not self._count):
+                return
+            self._say_lost()
+            stop.wait(pause_s)
+            pause_s = min(2 * pause_s, LONGEST_PAUSE_S)
+
+    def _say_lost(self) -> None:
+        if not self._lost:
+            say(f"{self.name}: no frames; connecting again")
+        self._lost = True

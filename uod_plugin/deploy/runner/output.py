@@ -34,6 +34,8 @@ def opened(path: Optional[Path], live: bool) -> Iterator[IO[str]]:
                 file.write("\n")
             yield file
         return
+    if path.exists() and (path.is_dir() or path.stat().st_size):  # it may be a camera's log, which cannot be made again
+        raise RunnerError(f"{path}: already exists; choose another name")
     draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with draft.open("w") as file:

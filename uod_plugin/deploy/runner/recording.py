@@ -1,20 +1,25 @@
 """A video or a photo through OpenCV, read past damage, with an account of what was lost."""
 
+import os
+import re
+import struct
 from pathlib import Path
 from typing import Iterator, List, Optional
 
 import cv2
 import numpy as np
 
-from .errors import RunnerError
+from .errors import RunnerError, say
 from .frame import Frame
-from .mp4 import upright, video_track
+from .mp4 import Track, upright, video_track
 
 PHOTO_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 COUNTED_SUFFIXES = (".avi", ".m4v", ".mov", ".mp4")  # for other files, OpenCV estimates the count from the duration
 SOUND_OVERHANG_S = 0.25  # by this much such a duration may exceed the pictures'
 REORDER_FRAMES = 16  # a decoder holds back at most this many, so a gap can show this long after its cause
 MIN_RETRIES, MAX_RETRIES = 100, 20000
+# JetPack 4 has OpenCV 4.1.1, which gives a count of frames where it is asked for a time.
+HAS_TIMES = tuple(map(int, re.findall(r"\d+", cv2.__version__)[:3])) >= (4, 1, 2)
 
 
 class Recording:
@@ -22,7 +27,7 @@ class Recording:
 
     def __init__(self, path: Path, threads: int = 0) -> None:
         if not path.is_file():
-            raise RunnerError(f"{path}: no such file")
+            raise RunnerError(f"{re.sub(r'[^/]*:[^/]*@', '', str(path))}: no such file")  # a URL without its scheme
         self.path, self._threads = path, threads
         self.losses: List[str] = []
 
@@ -38,14 +43,20 @@ class Recording:
             capture.release()
 
     def _photo(self) -> np.ndarray:
-        data = np.fromfile(str(self.path), np.uint8)
-        image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+        data = self.path.read_bytes()
+        if _is_cut_jpeg(data):
+            raise RunnerError(f"{self.path}: is cut short")
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if data else None
         if image is None:
             raise RunnerError(f"{self.path}: cannot be read as an image")
         return image
 
     def _open(self) -> cv2.VideoCapture:
-        name = str(self.path.absolute())  # or "12:30.mp4" is taken for a protocol
+        try:
+            # Absolute, or "12:30.mp4" is taken for a protocol. OpenCV crashes on the escapes of a C locale.
+            name = os.fsencode(str(self.path.absolute())).decode("utf-8")
+        except UnicodeDecodeError:
+            raise RunnerError(f"{self.path}: its path is not UTF-8, which OpenCV needs; rename it") from None
         if hasattr(cv2, "CAP_PROP_N_THREADS"):
             capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, self._threads])
         else:
@@ -60,6 +71,8 @@ class Recording:
         track = video_track(self.path)
         stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
         step_s = 1 / (capture.get(cv2.CAP_PROP_FPS) or 25)
+        if not HAS_TIMES and track.times_s is None and (track.variable_rate or not self._is_counted()):
+            say(f"note: OpenCV {cv2.__version__} reads no times from this kind of file, so a steady rate is assumed")
         read, number, time_s, shift_s, gaps = 0, -1, -step_s, 0.0, 0
         damaged_at: Optional[int] = None
         while True:
@@ -75,7 +88,9 @@ class Recording:
                 damaged_at = read
             if not ok:
                 continue
-            stamp_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            stamp_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 if HAS_TIMES else _by_count(track, read, step_s)
+            if stamp_s <= 0 and track.times_s is not None:  # some versions lose the stamps of the last frames
+                stamp_s = _by_count(track, number + 1, step_s)
             if stamp_s + shift_s <= time_s:  # files that were joined, or frames without a stamp
                 if stamp_s + shift_s < time_s - REORDER_FRAMES * step_s:
                     shift_s = time_s + step_s - stamp_s
@@ -87,6 +102,25 @@ class Recording:
             yield Frame(number, time_s, upright(image, track.matrix))
         if not read:
             raise RunnerError(f"{self.path}: holds no frame that can be decoded")
-        exact = gaps or self.path.suffix.lower() in COUNTED_SUFFIXES
+        exact = gaps or self._is_counted() or not HAS_TIMES  # without times, a shortfall is the only sign
         if stated - read > (0 if exact else SOUND_OVERHANG_S / step_s):
             self.losses.append(f"{read} frames could be read, of the {stated} that it states")
+        elif gaps and not track.variable_rate:
+            self.losses.append(f"{gaps} frames are missing between the {read} that could be read")
+        if self.losses and not HAS_TIMES:
+            self.losses.append(f"with OpenCV {cv2.__version__}, frame numbers and times after a loss are too low")
+
+    def _is_counted(self) -> bool:
+        return self.path.suffix.lower() in COUNTED_SUFFIXES
+
+
+def _by_count(track: Track, read: int, step_s: float) -> float:
+    return float(track.times_s[read]) if track.times_s is not None and read < len(track.times_s) else read * step_s
+
+
+def _is_cut_jpeg(data: bytes) -> bool:
+    """Whether no end marker follows the picture's data. OpenCV would fill the rest with grey."""
+    at = 2
+    while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] != b"\xda" and at + 4 <= len(data):
+        at += 2 + struct.unpack_from(">H", data, at + 2)[0]  # past the headers, whose thumbnail has its own marker
+    return data[:2] == b"\xff\xd8" and data[at : at + 2] == b"\xff\xda" and data.find(b"\xff\xd9", at) < 0
