@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from uod_plugin.integration.telemetry import silence_runtimes
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 
@@ -19,6 +21,7 @@ def pytest_configure(config):
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
     os.environ.update(YOLO_CONFIG_DIR=folder.name, YOLO_OFFLINE="1")
+    silence_runtimes()  # tests import them directly too
 
 
 @pytest.fixture(scope="session")

@@ -68,3 +68,14 @@ def test_an_engine_without_a_gpu_names_the_way_to_a_jetson(yolo, own_checkpoint)
     assert "needs an NVIDIA GPU" in done.stderr
     assert "jetson" in done.stderr.lower()
     assert "Traceback" not in done.output
+
+
+def test_exporting_again_keeps_a_users_files_in_the_folder(own_checkpoint, tmp_path):
+    pytest.importorskip("openvino")
+    folder = tmp_path / "best_openvino_model"
+    folder.mkdir()
+    (folder / "notes.txt").write_text("mine")
+    (folder / "best.xml").write_text("stale")
+    YOLO(own_checkpoint).export(format="openvino")
+    assert (folder / "notes.txt").read_text() == "mine"
+    assert (folder / "best.xml").read_text().startswith("<?xml")

@@ -150,6 +150,9 @@ class UodExporter(Exporter):
         for written in list(self.draft.iterdir()):
             target = self.draft.parent / written.name
             if target.is_dir():
+                for kept in target.iterdir():  # a user's own files in an earlier export's folder
+                    if not os.path.lexists(written / kept.name):
+                        (shutil.copytree if kept.is_dir() else shutil.copy2)(kept, written / kept.name)
                 target.rename(self.draft / f"{written.name}.old")
             written.replace(target)
         self.file = self.draft.parent / self.file.name
