@@ -26,7 +26,7 @@ from uod_plugin.integration.ownership import export_metadata
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.integration.seams import diverted
-from uod_plugin.integration.validator import UodValidator, is_unnamed, class_key
+from uod_plugin.integration.validator import UodValidator, class_key, is_unnamed
 
 LOWEST_SCORE = 0.001
 
