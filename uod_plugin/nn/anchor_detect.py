@@ -32,6 +32,7 @@ class AnchorDetect(Detect):
     `widths` are those of each level's 3×3.
     """
 
+    cv2: Any
     priors: Tensor  # (levels, na, 2) in pixels; `anchors` is taken by Detect
 
     def __init__(
