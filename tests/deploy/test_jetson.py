@@ -55,8 +55,13 @@ def test_an_operator_that_the_board_lacks_is_refused_by_name(uod, stock, tmp_pat
 
 
 def test_a_newer_board_takes_the_same_model(uod, stock, tmp_path):
-    uod("jetson", stock / "yolo26n.onnx", "--board", "orin", "--out", tmp_path / "out")
-    assert "NonZero" in {node.op_type for node in onnx.load(tmp_path / "out" / "model.onnx").graph.node}
+    uod("jetson", stock / "nms-free.pt", "--board", "orin", "--out", tmp_path / "out", "--imgsz", 64)
+    assert "Mod" in {node.op_type for node in onnx.load(tmp_path / "out" / "model.onnx").graph.node}
+
+
+def test_a_graph_that_would_override_the_runners_thresholds_is_refused(uod, stock, tmp_path):
+    done = uod("jetson", stock / "yolo26n.onnx", "--board", "orin", "--out", tmp_path / "out", ok=False)
+    assert "has NMS in its graph" in done.output
 
 
 def model_of(*nodes, opset=13, **constants):

@@ -56,4 +56,4 @@ ultralytics.YOLO("yolo-uod.yaml")
 """
     done = python("-c", script, cwd=tmp_path, ok=False)
     assert done.stdout.endswith("detect\n")
-    assert "has no parse_model" in done.stderr
+    assert "has no yaml_model_load, parse_model" in done.stderr

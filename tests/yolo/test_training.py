@@ -127,12 +127,11 @@ def test_real_data_trains_as_it_comes(name, classes, train, slim, shared):
     assert model.trainer.loss.isfinite()
 
 
-def test_a_runs_own_args_yaml_repeats_it(train, yolo, slim, same_weights, tmp_path):
-    first = train(slim, label_smoothing=0.3, restore="stretch").trainer
-    again = tmp_path / "again"
-    threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}
-    yolo("train", f"cfg={first.save_dir / 'args.yaml'}", f"save_dir={again}", cwd=tmp_path, env=threads)
-    assert same_weights(first.last, again / "weights/last.pt")
+def test_a_runs_own_args_yaml_repeats_it(yolo, slim, quick, words, same_weights, tmp_path):
+    first, again = tmp_path / "runs/train", tmp_path / "again"
+    yolo("train", f"model={slim}", "label_smoothing=0.3", "restore=stretch", *words(quick), cwd=tmp_path)
+    yolo("train", f"cfg={first / 'args.yaml'}", f"save_dir={again}", cwd=tmp_path)
+    assert same_weights(first / "weights/last.pt", again / "weights/last.pt")
 
 
 def test_a_recipe_lies_beside_its_model_and_travels_in_the_checkpoint(train, slim):
