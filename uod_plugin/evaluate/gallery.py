@@ -7,7 +7,6 @@ from collections import Counter
 from pathlib import Path
 from typing import Mapping, Sequence
 
-import cv2
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,6 +17,7 @@ from uod_plugin.data.plots import shortened
 from uod_plugin.evaluate.matching import Matches, areas
 from uod_plugin.evaluate.truth import Truth
 from uod_plugin.integration.detector import read_picture
+from uod_plugin.restore.arrays import shrunk
 
 _TILES, _COLUMNS = 12, 4
 _TILE_INCHES, _TILE_PIXELS = 4.5, 640
@@ -50,7 +50,7 @@ def draw_gallery(folder: Path, model: str, truth: Truth, matches: Sequence[Match
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for kind, choose in (("misses", worst_misses), ("false boxes", worst_false_boxes)):
             captions = choose(truth, matches, conf)
-            pictures = [_picture(truth.images[image]) for image in captions]
+            pictures = [shrunk(read_picture(truth.images[image]), _TILE_PIXELS)[..., ::-1] for image in captions]
             rows = -(-len(captions) // _COLUMNS)
             tall = min(max((picture.shape[0] / picture.shape[1] for picture in pictures), default=0), 1)
             height = 0.6 + rows * (_TILE_INCHES * tall + 0.45)
@@ -74,13 +74,6 @@ def _worst(badness: Mapping[int, tuple[float, float]], clips: Sequence[str]) -> 
         seen[clips[image]] += 1
         turns[image] = seen[clips[image]]
     return sorted(turns, key=turns.__getitem__)[:_TILES]
-
-
-def _picture(path: Path) -> np.ndarray:
-    picture = read_picture(path)
-    scale = min(_TILE_PIXELS / max(picture.shape[:2]), 1)
-    size = [max(round(side * scale), 1) for side in picture.shape[1::-1]]
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)[..., ::-1]
 
 
 def _draw(axes: Axes, picture: np.ndarray, labels: np.ndarray, one: Matches, names: Sequence[str], conf: float) -> None:

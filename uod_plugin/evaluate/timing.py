@@ -95,9 +95,7 @@ def time_models(
         raise UodError(f"--runtime {runtime}: choose from {', '.join(RUNTIMES)}")
     if quantize is not None and (quantize != 8 or runtime == "torch"):
         raise UodError(f"--quantize {quantize}: only 8 is faster on a CPU, and it needs --runtime onnx or openvino")
-    if (runtime != "torch" or quantize) and not any(
-        Path(model).suffix.lower() in _NOT_YET_EXPORTED for model in models
-    ):
+    if runtime != "torch" and not any(Path(model).suffix.lower() in _NOT_YET_EXPORTED for model in models):
         raise UodError("--runtime and --quantize are for checkpoints and YAMLs; an export runs as it is")
     threads, long_side = threads or cores(), imgsz
     with ExitStack() as stack:

@@ -8,7 +8,7 @@ from typing import Any, Callable
 from uod_plugin.errors import UodError
 from uod_plugin.integration.command import load_arguments
 from uod_plugin.integration.options import restores
-from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, has_our_layers, is_our_file, is_our_spec
+from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, LAYERS, is_our_file, is_our_spec
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import wrap
 
@@ -43,7 +43,7 @@ def _load(stock: Callable[..., None], model: Any, weights: Any, *args: Any, **kw
 
 
 def _parse_model(stock: Callable[..., Any], d: dict[str, Any], ch: int, verbose: bool = True) -> Any:
-    if not any(len(row) == 4 and has_our_layers({"head": [row]}) for row in d["backbone"] + d["head"]):
+    if not any(len(row) == 4 and row[2] in LAYERS for row in d["backbone"] + d["head"]):
         return stock(d, ch, verbose)
     from uod_plugin.integration.parser import parse
 

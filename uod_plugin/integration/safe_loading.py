@@ -12,7 +12,6 @@ from ultralytics.utils import downloads
 from uod_plugin.errors import UodError
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import diverted
-from uod_plugin.integration.telemetry import silence_runtimes
 
 
 def load_model(path: str | Path) -> YOLO:
@@ -27,7 +26,6 @@ def load_model(path: str | Path) -> YOLO:
             "Upgrade it, or run `yolo export format=onnx opset=13` and give the ONNX file."
         )
     go_private()
-    silence_runtimes()
     # Ultralytics would replace a damaged `yolo26n.pt` with a download, and `eval` a YAML's activation.
     with diverted(downloads, "attempt_download_asset", lambda _stock, file: str(file)):  # noqa: SIM117  (Python 3.8)
         with diverted(tasks, "torch_safe_load", _weights_only), diverted(tasks._SafeLoad, "restricted", lambda _: True):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -28,8 +29,8 @@ from uod_plugin.integration.validator import adopted
 from uod_plugin.loss.priors import fit_priors
 from uod_plugin.nn import AnchorDetect
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
+from uod_plugin.restore.tuning import MAX_FRAMES
 
-SEARCH_IMAGES = 6
 RUN_KEY = "uod_run"
 """In the model's YAML dict: the options of the run that trained it, which only a resume reads."""
 
@@ -93,7 +94,7 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
             files = UodDataset(img_path=self.data["train"], data=self.data, augment=False).im_files
             order = np.random.default_rng(0).permutation(len(files))
             usable = filter(is_usable, (imread(files[index]) for index in order))
-            images = [image for image, _ in zip(usable, range(SEARCH_IMAGES))]
+            images = list(islice(usable, MAX_FRAMES))
             if not images:
                 raise UodError(f"{self.args.data}: restore=auto found no usable training image")
             return search(images, size)

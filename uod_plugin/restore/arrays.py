@@ -20,3 +20,8 @@ def resized(image: np.ndarray, long_side: int, interpolation: int = cv2.INTER_LI
     height, width = image.shape[:2]
     scale = long_side / max(height, width)
     return cv2.resize(image, (max(1, round(width * scale)), max(1, round(height * scale))), interpolation=interpolation)
+
+
+def shrunk(image: np.ndarray, long_side: int) -> np.ndarray:
+    """The image with its long side at no more than `long_side`."""
+    return resized(image, long_side, cv2.INTER_AREA) if max(image.shape[:2]) > long_side else image

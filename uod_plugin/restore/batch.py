@@ -19,7 +19,7 @@ from uod_plugin.data.text import printable
 from uod_plugin.errors import UodError
 from uod_plugin.files import atomic_folder
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, quality_index, search, uciqe, uiqm
-from uod_plugin.restore.arrays import resized
+from uod_plugin.restore.arrays import shrunk
 from uod_plugin.restore.image_files import read_image
 from uod_plugin.restore.plan import RECORD, SHEET, Task, plan_for
 from uod_plugin.restore.sheet import before_and_after
@@ -133,20 +133,16 @@ def _samples(tasks: Sequence[Task], size: int) -> Iterator[np.ndarray]:
 def _sample(path: Path, size: int) -> np.ndarray:
     """An image, or a video's first usable frame (failing that, its last), at no more than `size`."""
     if not is_video(path):
-        return _shrunk(read_image(path).image, size)
+        return shrunk(read_image(path).image, size)
     with VideoReader(path) as video:
         for frame in video:
             if is_usable(frame.scaled(min(size, max(frame.shape)))):
                 break
-        return _shrunk(frame.image, size)
-
-
-def _shrunk(image: np.ndarray, size: int) -> np.ndarray:
-    return resized(image, size, cv2.INTER_AREA) if max(image.shape[:2]) > size else image
+        return shrunk(frame.image, size)
 
 
 def _scores(image: np.ndarray, size: int) -> Scores:
-    small = _shrunk(image, size)
+    small = shrunk(image, size)
     return Scores(quality_index(small), uiqm(small), uciqe(small))
 
 
