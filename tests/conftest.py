@@ -79,3 +79,22 @@ def checkpoint(request):
     """YOLO-UOD trained on the demo set; copy it before exporting. UOD_TEST_CHECKPOINT names one, to skip training."""
     given = os.environ.get("UOD_TEST_CHECKPOINT")
     return Path(given) if given else request.getfixturevalue("demo_run").folder / "weights" / "best.pt"
+
+
+@pytest.fixture
+def dask_cluster(tmp_path_factory):
+    """Two worker processes with one thread each, on this machine alone. A worker that is killed is replaced.
+
+    Pass `scheduler_address` as `--scheduler`. `worker_pids()` gives the processes that do the jobs.
+    """
+    from distributed import LocalCluster
+
+    settings = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    scratch = str(tmp_path_factory.mktemp("dask"))
+    with LocalCluster(n_workers=2, threads_per_worker=1, local_directory=scratch, **settings) as cluster:
+        cluster.worker_pids = lambda: [nanny.pid for nanny in cluster.workers.values()]
+        yield cluster

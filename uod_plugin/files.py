@@ -1,4 +1,4 @@
-"""Outputs that appear whole or not at all."""
+"""Outputs that appear whole or not at all, and have one writer."""
 
 from __future__ import annotations
 
@@ -9,7 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
+from filelock import FileLock, Timeout
+
 from uod_plugin.errors import UodError
+
+LOCK = ".lock"
 
 
 def _draft_of(path: Path) -> Path:
@@ -46,3 +50,23 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         draft.rename(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def locked_folder(folder: Path, wait_s: float = 0) -> Iterator[None]:
+    """Make `folder`, and be its only writer for the block. The system frees the lock of a process that is killed.
+
+    The empty file `LOCK` may stay in the folder.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise UodError(f"{folder}: already exists and is not a folder; choose another")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(timeout=wait_s)
+    except Timeout:
+        raise UodError(f"{folder}: another run is writing to it; wait for that, or choose another folder") from None
+    try:
+        yield
+    finally:
+        lock.release()
