@@ -16,7 +16,7 @@ from ultralytics.utils import LOGGER
 
 from uod_plugin.errors import UodError
 from uod_plugin.integration.ownership import LAYERS
-from uod_plugin.nn import AnchorDetect, CSPRoute, CSPTiny, FPNAttention, FullCBAM, SymDilaConv
+from uod_plugin.nn import AnchorDetect, CSPRoute, CSPTiny, FPNAttention, FullCBAM, SymDilaConv, TimmBackbone
 
 
 def parse(stock: Callable[..., Any], spec: dict[str, Any], channels: int, verbose: bool) -> tuple[nn.Sequential, Any]:
@@ -109,10 +109,13 @@ class _Network:
         if not isinstance(sources, int):
             raise ValueError("it reads from one layer")
         if name == "Level":
-            levels = self.ours.get(sources % len(self.rows))
-            if not isinstance(levels, FPNAttention):
-                raise ValueError("it reads from an FPNAttention")
+            levels: Any = self.ours.get(sources % len(self.rows))
+            if not hasattr(levels, "widths"):
+                raise ValueError("it reads from an FPNAttention, or another layer that gives several maps")
             return Index(*arguments), levels.widths[arguments[0]]
+        if name == "TimmBackbone":
+            backbone = TimmBackbone(widths[0], *arguments)
+            return backbone, backbone.widths[0]
         if name == "CSPRoute":
             return CSPRoute(widths[0]), widths[0] - widths[0] // 2
         if name == "FullCBAM":

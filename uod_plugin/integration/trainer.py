@@ -23,6 +23,7 @@ from uod_plugin.integration.dataset import UodDataset
 from uod_plugin.integration.devices import DeviceTuning
 from uod_plugin.integration.options import DEFAULTS, is_auto
 from uod_plugin.integration.ownership import MODEL_OPTIONS, has_our_layers
+from uod_plugin.integration.pretrained import start_from
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.validator import adopted
@@ -72,8 +73,7 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
         else:
             model.yaml.update({name: self.uod_options[name] for name in MODEL_OPTIONS if name in self.uod_options})
             model.yaml[RUN_KEY] = {name: v for name, v in self.uod_options.items() if name not in MODEL_OPTIONS}
-            if RANK <= 0 and has_our_layers(model.yaml):
-                _warn_of_random_backbone(model, weights)
+            start_from(model, weights, self.args.pretrained)
         restoration.record(model, self._restoration(model.yaml.get("restore"), size))
         restoration.mark_input(model, restored=True)
         return model
@@ -158,17 +158,3 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
     def save_model(self) -> bool:
         restoration.mark_input(self.ema.ema, restored=False)  # the validator marks it again
         return super().save_model()
-
-
-def _warn_of_random_backbone(model: Any, weights: Any) -> None:
-    source = weights.state_dict() if weights else {}
-    backbone = model.model[: len(model.yaml["backbone"])]
-    total = sum(weight.numel() for weight in backbone.parameters())
-    loaded = sum(
-        weight.numel()
-        for name, weight in backbone.named_parameters(prefix="model")
-        if name in source and source[name].shape == weight.shape
-    )
-    if loaded < total:
-        part = f"{1 - loaded / total:.0%} of the backbone" if loaded else "the backbone"
-        LOGGER.warning(f"{part} starts from random weights; the paper's began from ImageNet. See pretrained=.")

@@ -6,6 +6,7 @@ from uod_plugin.nn.csp_tiny import CSPRoute, CSPTiny
 from uod_plugin.nn.fpn_attention import FPNAttention
 from uod_plugin.nn.restoring_model import RestoringModel
 from uod_plugin.nn.sym_dila_conv import SymDilaConv
+from uod_plugin.nn.timm_backbone import TimmBackbone
 
 __all__ = [
     "AnchorDetect",
@@ -17,4 +18,5 @@ __all__ = [
     "RestoringModel",
     "SpatialAttention",
     "SymDilaConv",
+    "TimmBackbone",
 ]
