@@ -16,7 +16,7 @@ from torch.utils.data import Subset
 CALIBRATION_IMAGES = 500
 
 _FIRST_LAYER = re.compile(r"[/.]model\.0[/.]")
-_HEAD_OUTPUT_OR_CBAM = re.compile(r"cv[23]\.\d+\.2/|[/.](dfl|channel|spatial)[/.]")
+_HEAD_OUTPUT_OR_CBAM = re.compile(r"cv[23]\.\d+\.2(_\d+)?/|[/.](dfl|channel|spatial)[/.]")
 
 
 def spread(dataset: Any, fraction: float) -> Subset:

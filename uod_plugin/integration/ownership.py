@@ -13,7 +13,18 @@ FORMAT_KEY = "uod_format"
 """Marks the YAML dict in a checkpoint, and the metadata of an export."""
 FORMAT = 1
 
-LAYERS = ("AnchorDetect", "CSPRoute", "CSPTiny", "FPNAttention", "FullCBAM", "Level", "SymDilaConv", "TimmBackbone")
+LAYERS = (
+    "AnchorDetect",
+    "CSPRoute",
+    "CSPTiny",
+    "FPNAttention",
+    "FullCBAM",
+    "Level",
+    "RetinaDetect",
+    "RetinaFPN",
+    "SymDilaConv",
+    "TimmBackbone",
+)
 MODEL_OPTIONS = ("label_smoothing", "restore")
 """The options that belong to a model: its YAML can hold them, and its checkpoints keep them."""
 

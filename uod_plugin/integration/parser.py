@@ -16,7 +16,17 @@ from ultralytics.utils import LOGGER
 
 from uod_plugin.errors import UodError
 from uod_plugin.integration.ownership import LAYERS
-from uod_plugin.nn import AnchorDetect, CSPRoute, CSPTiny, FPNAttention, FullCBAM, SymDilaConv, TimmBackbone
+from uod_plugin.nn import (
+    AnchorDetect,
+    CSPRoute,
+    CSPTiny,
+    FPNAttention,
+    FullCBAM,
+    RetinaDetect,
+    RetinaFPN,
+    SymDilaConv,
+    TimmBackbone,
+)
 
 
 def parse(stock: Callable[..., Any], spec: dict[str, Any], channels: int, verbose: bool) -> tuple[nn.Sequential, Any]:
@@ -98,13 +108,19 @@ class _Network:
                 raise ValueError("it reads from a list of layers, finest first")
             optional: list[Any] = [3, None]
             nc, anchors, hidden = arguments + optional[len(arguments) - 1 :]
+            anchors = 3 if anchors == "anchors" else anchors
+            if hidden == "bare":
+                return AnchorDetect(widths, nc, anchors, bare=True), 1
+            if isinstance(hidden, str):
+                raise ValueError(f"its widths are a list or the word bare, not '{hidden}'")
             scaled = hidden and [self._scaled(width)[0] for width in hidden]
-            return AnchorDetect(widths, nc, 3 if anchors == "anchors" else anchors, scaled, self._scaled(8)[1]), 1
-        if name == "FPNAttention":
+            return AnchorDetect(widths, nc, anchors, scaled, self._scaled(8)[1]), 1
+        if name in ("FPNAttention", "RetinaFPN"):
             if len(widths) != 3:
                 raise ValueError("it reads from three layers: [F3, F4, F5]")
             [width] = arguments
-            neck = FPNAttention(widths, *self._scaled(width))
+            width, act = self._scaled(width)
+            neck = FPNAttention(widths, width, act) if name == "FPNAttention" else RetinaFPN(widths, width)
             return neck, neck.widths[0]
         if not isinstance(sources, int):
             raise ValueError("it reads from one layer")
@@ -113,6 +129,10 @@ class _Network:
             if not hasattr(levels, "widths"):
                 raise ValueError("it reads from an FPNAttention, or another layer that gives several maps")
             return Index(*arguments), levels.widths[arguments[0]]
+        if name == "RetinaDetect":
+            if not isinstance(self.ours.get(sources % len(self.rows)), RetinaFPN):
+                raise ValueError("it reads from a RetinaFPN")
+            return RetinaDetect(widths[0], *arguments), 1
         if name == "TimmBackbone":
             backbone = TimmBackbone(widths[0], *arguments)
             return backbone, backbone.widths[0]

@@ -2,25 +2,86 @@
 
 from __future__ import annotations
 
-from typing import Any
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Callable, Iterator
 
+import numpy as np
+import torch
+from torch import nn
+from ultralytics.engine import model as engine_model
+from ultralytics.engine import trainer as engine_trainer
+from ultralytics.nn.modules import Bottleneck, Conv
 from ultralytics.utils import LOGGER, RANK
 
+from uod_plugin.errors import UodError
 from uod_plugin.integration.ownership import has_our_layers
-from uod_plugin.nn import TimmBackbone
+from uod_plugin.integration.seams import diverted
+from uod_plugin.nn import AnchorDetect, CSPTiny, TimmBackbone
+from uod_plugin.nn.darknet import EPS, Shape, is_darknet, read_darknet
 
 
 def start_from(model: Any, checkpoint: Any, pretrained: Any) -> None:
     """Load what `pretrained` asks for, and say how much of the backbone stays random. `checkpoint` is loaded."""
     source = checkpoint.state_dict() if checkpoint else {}
     loaded = {id(p) for name, p in model.named_parameters() if name in source and source[name].shape == p.shape}
-    if not checkpoint and pretrained is not False:
+    filled: list[nn.Module] = []
+    if is_darknet(pretrained):
+        filled += load_darknet(model, Path(pretrained).expanduser())
+    elif not checkpoint and pretrained is not False:
         for backbone in (module for module in model.modules() if isinstance(module, TimmBackbone)):
             backbone.load_pretrained()
-            loaded.update(map(id, backbone.parameters()))
+            filled.append(backbone)
             LOGGER.info(f"{backbone.name}: starts from its published weights")
     if RANK <= 0 and has_our_layers(model.yaml):
-        _warn_of_random_backbone(model, loaded)
+        _warn_of_random_backbone(model, loaded | {id(p) for module in filled for p in module.parameters()})
+
+
+@contextmanager
+def darknet_left_to_us() -> Iterator[None]:
+    """Ultralytics would take a Darknet file in `pretrained=` for a checkpoint."""
+
+    def load(stock: Callable[..., Any], file: Any, *args: Any, **kwargs: Any) -> Any:
+        return (None, None) if is_darknet(file) else stock(file, *args, **kwargs)
+
+    with diverted(engine_model, "load_checkpoint", load), diverted(engine_trainer, "load_checkpoint", load):
+        yield
+
+
+def load_darknet(model: Any, path: Path) -> list[Any]:
+    """Fill the model's convolutions for as long as they are the file's, and return them.
+
+    Output convolutions are left out: ours code boxes in another way, for other anchors, and a file names no classes.
+    """
+    network, layers = read_darknet(path)
+    filled = []
+    for ours, theirs in zip(_in_darknet_order(model), layers):
+        conv, norm = ours.conv, ours.bn
+        shape = Shape(conv.in_channels // conv.groups, conv.out_channels, conv.kernel_size[0], conv.stride[0])
+        if shape != theirs.shape or getattr(ours.act, "negative_slope", None) != 0.1:
+            break
+        # Our larger eps goes into the scale, where it survives a resume, which builds the layers anew.
+        scale = theirs.scale * np.sqrt((theirs.variance + norm.eps) / (theirs.variance + EPS))
+        tensors = (conv.weight, norm.weight, norm.bias, norm.running_mean, norm.running_var)
+        for tensor, values in zip(tensors, (theirs.weight, scale, theirs.shift, theirs.mean, theirs.variance)):
+            tensor.data.copy_(torch.from_numpy(values))
+        filled.append(ours)
+    if len(filled) < network.trunk:
+        raise UodError(f"{path}: holds {network.name}, whose backbone is not this model's")
+    LOGGER.info(f"{path}: took {len(filled)} convolutions of Darknet's {network.name}; the others start afresh")
+    return filled
+
+
+def _in_darknet_order(model: Any) -> Iterator[Any]:
+    """The `Conv`s, up to the first layer that Darknet's networks lack. A head's branch follows its input."""
+    *layers, head = model.model
+    branches = dict(zip(head.f, head.cv2)) if type(head) is AnchorDetect else {}
+    for index, layer in enumerate(layers):
+        block = layer[0] if type(layer) is nn.Sequential else layer
+        if type(block) not in (Conv, Bottleneck, CSPTiny) and list(layer.parameters()):
+            return
+        for part in (layer, branches.get(index, nn.Identity())):
+            yield from (module for module in part.modules() if isinstance(module, Conv))
 
 
 def _warn_of_random_backbone(model: Any, loaded: set[int]) -> None:

@@ -20,8 +20,9 @@ from uod_plugin.integration.exporter import UodExporter
 from uod_plugin.integration.lookup import DEMO
 from uod_plugin.integration.onnx_ops import register_missing_operators
 from uod_plugin.integration.options import check_options, take_options
-from uod_plugin.integration.ownership import FORMAT_KEY, export_metadata, has_our_layers, is_our_spec
+from uod_plugin.integration.ownership import FORMAT_KEY, LAYERS, export_metadata, has_our_layers, is_our_spec
 from uod_plugin.integration.predictor import UodPredictor
+from uod_plugin.integration.pretrained import darknet_left_to_us
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.trainer import UodTrainer
 from uod_plugin.integration.validator import UodValidator
@@ -50,7 +51,8 @@ def train(stock: Mode, yolo: Any, /, trainer: type | None = None, **arguments: A
         arguments = {**defaults, **arguments}
     options = _checked(arguments)
     _refuse_for_anchors(yolo, arguments, "distill_model")
-    return stock(trainer=_with_options(UodTrainer, trainer or DetectionTrainer, options), **arguments)
+    with darknet_left_to_us():
+        return stock(trainer=_with_options(UodTrainer, trainer or DetectionTrainer, options), **arguments)
 
 
 def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: Any) -> Any:
@@ -84,7 +86,7 @@ def export(stock: Mode, yolo: Any, /, **arguments: Any) -> Any:
 
 def _has_our_network(yolo: Any) -> bool:
     if isinstance(yolo.model, (str, Path)):
-        return export_metadata(yolo.model).get("head") == "AnchorDetect"
+        return export_metadata(yolo.model).get("head") in LAYERS
     return has_our_layers(yolo.model.yaml)
 
 

@@ -23,7 +23,7 @@ from uod_plugin.integration.dataset import UodDataset
 from uod_plugin.integration.devices import DeviceTuning
 from uod_plugin.integration.options import DEFAULTS, is_auto
 from uod_plugin.integration.ownership import MODEL_OPTIONS, has_our_layers
-from uod_plugin.integration.pretrained import start_from
+from uod_plugin.integration.pretrained import darknet_left_to_us, start_from
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.validator import adopted
@@ -62,6 +62,10 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
             raise UodError(f"{self.args.data}: has no 'train' split")
         with diverted(engine, "check_det_dataset", lambda *_, **__: data):
             return super().get_dataset()
+
+    def setup_model(self) -> Any:
+        with darknet_left_to_us():  # a DDP worker does not come through `runs.train`
+            return super().setup_model()
 
     def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Any:
         if self.resume and getattr(weights, "names", None) != self.data["names"]:

@@ -1,10 +1,11 @@
 """Layers for model YAMLs. Checkpoints pickle these classes by path, so their modules and names must stay."""
 
-from uod_plugin.nn.anchor_detect import AnchorDetect
+from uod_plugin.nn.anchor_detect import AnchorDetect, NoConv
 from uod_plugin.nn.cbam import ChannelAttention, FullCBAM, SpatialAttention
 from uod_plugin.nn.csp_tiny import CSPRoute, CSPTiny
 from uod_plugin.nn.fpn_attention import FPNAttention
 from uod_plugin.nn.restoring_model import RestoringModel
+from uod_plugin.nn.retina import ConvReLU, RetinaDetect, RetinaFPN
 from uod_plugin.nn.sym_dila_conv import SymDilaConv
 from uod_plugin.nn.timm_backbone import TimmBackbone
 
@@ -13,9 +14,13 @@ __all__ = [
     "CSPRoute",
     "CSPTiny",
     "ChannelAttention",
+    "ConvReLU",
     "FPNAttention",
     "FullCBAM",
+    "NoConv",
     "RestoringModel",
+    "RetinaDetect",
+    "RetinaFPN",
     "SpatialAttention",
     "SymDilaConv",
     "TimmBackbone",

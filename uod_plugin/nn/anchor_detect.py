@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from types import SimpleNamespace
 from typing import Any, Sequence
 
 import torch
@@ -22,6 +23,27 @@ def decode(xy: Tensor, wh: Tensor, cells: Tensor, priors: Tensor, stride: Tensor
     return xy * (2 * stride) + (cells - 0.5) * stride, wh * wh * (MAX_SCALE * priors)
 
 
+def cell_indices(like: Tensor) -> Tensor:
+    """The (1, 2, 1, H·W) columns and rows of a (…, H, W) map."""
+    height, width = like.shape[-2:]
+    # `type_as`, because a trace would fix a `device=` for good.
+    rows = torch.arange(height).type_as(like).view(-1, 1).expand(height, width)
+    columns = torch.arange(width).type_as(like).view(1, -1).expand(height, width)
+    return torch.stack((columns, rows)).reshape(1, 2, 1, -1)
+
+
+class NoConv(nn.Identity):
+    """Takes the place of the 3×3 in a bare head, where Ultralytics looks up the width of the head's input."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.width = width
+
+    @property
+    def conv(self) -> SimpleNamespace:
+        return SimpleNamespace(in_channels=self.width)
+
+
 class AnchorDetect(Detect):
     """Feature maps, finest first, to detections.
 
@@ -29,7 +51,7 @@ class AnchorDetect(Detect):
     returns (B, 4 + nc, N) as stock heads do, scored objectness × class, with N ordered by level, prior, row, column.
 
     `anchors` is a count a level, for training to fit, or fixed [w, h, w, h, …] pixel lists, one a level.
-    `widths` are those of each level's 3×3.
+    `widths` are those of each level's 3×3. A `bare` head, as YOLOv5's, has only the 1×1.
     """
 
     cv2: Any
@@ -42,9 +64,10 @@ class AnchorDetect(Detect):
         anchors: int | Sequence[Sequence[float]] = 3,
         widths: Sequence[int] | None = None,
         act: nn.Module | bool = True,
+        bare: bool = False,
     ) -> None:
         nn.Module.__init__(self)  # Detect's own would build its anchor-free branches
-        widths = widths or ch
+        widths = ch if bare else widths or ch
         if len(widths) != len(ch):
             raise ValueError(f"{len(ch)} levels need {len(ch)} widths, not {len(widths)}")
         self.nc, self.nl, self.no, self.reg_max = nc, len(ch), 5 + nc, 1
@@ -54,7 +77,9 @@ class AnchorDetect(Detect):
         self.na = self.priors.shape[1]
         # Ultralytics reads `cv2[i][0].conv`, and keeps the convolution at index 2 out of INT8.
         self.cv2 = nn.ModuleList(
-            nn.Sequential(Conv(c1, c2, 3, act=act), nn.Identity(), nn.Conv2d(c2, self.na * self.no, 1))
+            nn.Sequential(
+                NoConv(c1) if bare else Conv(c1, c2, 3, act=act), nn.Identity(), nn.Conv2d(c2, self.na * self.no, 1)
+            )
             for c1, c2 in zip(ch, widths)
         )
 
@@ -69,11 +94,7 @@ class AnchorDetect(Detect):
 
     def _detections(self, logits: Tensor, level: int) -> Tensor:
         """(B, na·(5 + nc), H, W) to (B, 4 + nc, na·H·W)."""
-        batch, _, height, width = logits.shape
-        # `type_as`, because a trace would fix a `device=` for good.
-        rows = torch.arange(height).type_as(logits).view(-1, 1).expand(height, width)
-        columns = torch.arange(width).type_as(logits).view(1, -1).expand(height, width)
-        cells = torch.stack((columns, rows)).reshape(1, 2, 1, -1)
+        batch, cells = logits.shape[0], cell_indices(logits)
         values = logits.sigmoid().reshape(batch, self.na, self.no, -1).transpose(1, 2)
         xy, wh, objectness, classes = values.split((2, 2, 1, self.nc), 1)
         xy, wh = decode(xy, wh, cells, self.priors[level].t().reshape(1, 2, self.na, 1), self.stride[level])
