@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from uod_plugin.cli import bench, data, evaluate, jetson, restore
+from uod_plugin.cli import bench, data, evaluate, jetson, restore, study
 from uod_plugin.errors import UodError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -14,6 +14,7 @@ app.command()(restore.restore)
 app.command()(jetson.jetson)
 app.command()(bench.bench)
 app.command("eval")(evaluate.evaluate)
+app.command()(study.study)
 
 
 @app.callback()

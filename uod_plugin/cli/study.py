@@ -1,0 +1,50 @@
+"""`uod study`: a comparison of models, from one file."""
+
+# ruff: noqa: B008  (Typer takes its options as default values)
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, List, Optional
+
+import typer
+
+from uod_plugin.data.text import printable, quoted
+from uod_plugin.errors import UodError
+
+
+def study(
+    file: str = typer.Argument(..., metavar="STUDY.yaml", help="A study file, or the name of one in cfg/studies."),
+    options: Optional[List[str]] = typer.Argument(None, metavar="[KEY=VALUE]...", help="Options for every run."),
+    out: Path = typer.Option(..., help="A new folder, or this study's own to go on with it."),
+    data: Optional[str] = typer.Option(None, metavar="DATA.yaml", help="A dataset in place of the study's."),
+    scheduler: Optional[str] = typer.Option(None, metavar="ADDRESS", help="Run on this Dask cluster."),
+    no_train: bool = typer.Option(False, "--no-train", help="Check the study, and table the runs that are finished."),
+) -> None:
+    """Train and score models x options x splits x seeds, and write the tables. Run it again to resume."""
+    from uod_plugin.study import report, running, tables
+    from uod_plugin.study.formats import as_markdown
+
+    given = dict(map(_option, options or ()))
+    outcome = running.run_study(file, out, data=data, options=given, scheduler=scheduler, train=not no_train, say=_say)
+    for line in (*as_markdown(tables.accuracy(outcome)).splitlines(), "", *report.notes(outcome)):
+        _say(line)
+    _say(f"Wrote {out / report.REPORT}, and each table in {out / 'tables'}.")
+    if outcome.failures:
+        raise UodError(f"{len(outcome.failures)} of {len(outcome.runs)} runs failed; the same command tries them again")
+
+
+def _option(word: str) -> tuple[str, Any]:
+    from uod_plugin.study.document import parse
+
+    key, _, value = word.partition("=")
+    if not key or not value:
+        raise UodError(f"{quoted(word)}: an option has the form key=value, such as epochs=10")
+    try:
+        return key, parse(value)
+    except ValueError as error:
+        raise UodError(f"{quoted(word)}: {error}") from None
+
+
+def _say(line: str) -> None:
+    typer.echo(printable(line))

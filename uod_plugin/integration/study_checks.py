@@ -1,0 +1,94 @@
+"""A study's training options, checked now for what Ultralytics would find only in the middle of the study."""
+
+from __future__ import annotations
+
+import functools
+import json
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from ultralytics.utils.torch_utils import select_device
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration import cpu
+from uod_plugin.integration.command import check_arguments, load_arguments
+from uod_plugin.integration.options import DEFAULTS, check_options
+from uod_plugin.integration.safe_loading import load_model
+from uod_plugin.integration.studying import first_device
+
+_NOT_NEGATIVE = """epochs time patience workers lr0 lrf momentum weight_decay warmup_epochs warmup_momentum
+warmup_bias_lr close_mosaic box cls cls_pw dfl nbs multi_scale hsv_h hsv_s hsv_v degrees translate shear perspective
+flipud fliplr bgr mosaic mixup cutmix"""
+_OTHERS = """batch imgsz save_period cache device pretrained cls_remap optimizer verbose deterministic single_cls rect
+cos_lr amp fraction freeze compile channels_last val plots scale"""
+_TRAINING = {*_NOT_NEGATIVE.split(), *_OTHERS.split(), *DEFAULTS}
+_OPTIMIZERS = ("auto", "SGD", "MuSGD", "Adam", "Adamax", "AdamW", "NAdam", "RAdam", "RMSprop")
+
+
+def settled(layers: Sequence[Mapping[str, Any]], *, trains_here: bool) -> dict[str, Any]:
+    """One set of options from several, of which later ones win. A `cfg` file is replaced by what it holds."""
+    options: dict[str, Any] = {}
+    for layer in layers:
+        options.update({**_recipe(layer.get("cfg")), **layer})
+    options.pop("cfg", None)
+    try:
+        options = json.loads(json.dumps(options, allow_nan=False))
+    except (TypeError, ValueError):
+        raise UodError("an option's value is not text, a finite number or a list") from None
+    check_options(options)
+    check_arguments({name: value for name, value in options.items() if name not in DEFAULTS})
+    for name, value in options.items():
+        _check(name, value)
+    if isinstance(options.get("pretrained"), str):
+        options["pretrained"] = _weights(options["pretrained"])
+    if trains_here:
+        _check_device(options)
+    return options
+
+
+def _recipe(file: Any) -> dict[str, Any]:
+    if file is None:
+        return {}
+    if "://" in str(file):
+        raise UodError(f"cfg={file}: is not a local file; nothing is downloaded")
+    try:
+        return load_arguments(file)
+    except Exception as error:  # Ultralytics raises many types for a file that it cannot find or parse
+        raise UodError(f"cfg={file}: cannot be read: {' '.join(str(error).split())[:200]}") from None
+
+
+def _check(name: str, value: Any) -> None:
+    if name not in _TRAINING:
+        raise UodError(f"'{name}' is not an option of a study: the study sets it, or it has no part in training")
+    is_number = type(value) in (int, float)
+    wanted = {
+        "imgsz": (type(value) is int and 32 <= value <= 4096, "a whole number from 32 to 4096"),
+        "batch": (is_number and (value == -1 or 0 < value < 1 or (value >= 1 and value % 1 == 0)), "a count, or -1"),
+        "optimizer": (str(value).lower() in map(str.lower, _OPTIMIZERS), f"one of {', '.join(_OPTIMIZERS)}"),
+        "cache": (value in (True, False, "ram"), "ram or false, since a study never writes among your images"),
+        "pretrained": (isinstance(value, (bool, str)), "true, false or a file"),
+        "freeze": (all(type(n) is int for n in (value if isinstance(value, list) else [value])), "a count or a list"),
+        **dict.fromkeys(_NOT_NEGATIVE.split(), (is_number and value >= 0, "a number that is not negative")),
+    }
+    is_right, kind = wanted.get(name, (value is not None, "given a value"))
+    if not is_right:
+        raise UodError(f"{name}={str(value)[:60]}: must be {kind}")
+
+
+@functools.lru_cache(maxsize=None)
+def _weights(name: str) -> str:
+    path = Path(name).absolute()
+    if not path.is_file():
+        raise UodError(f"pretrained={name}: no such file; nothing is downloaded")
+    if path.suffix.lower() == ".pt":
+        load_model(path)
+    return str(path)
+
+
+def _check_device(options: Mapping[str, Any]) -> None:
+    try:
+        device = select_device(first_device(options) or "", verbose=False)
+    except (ValueError, RuntimeError, AssertionError):
+        raise UodError(f"device={options.get('device')}: this machine has no such device") from None
+    if device.type == "cpu" and str(options.get("amp")).lower() == "bf16" and not cpu.has_bfloat16():
+        raise UodError("amp=bf16: this CPU has no bfloat16 instructions; leave amp out")

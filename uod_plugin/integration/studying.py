@@ -1,0 +1,140 @@
+"""What a study asks of Ultralytics: to train or resume any detector privately, and to size and time it."""
+
+from __future__ import annotations
+
+import logging
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
+
+import numpy as np
+import torch
+from ultralytics.utils import LOGGER, YAML, callbacks
+from ultralytics.utils.torch_utils import get_cpu_info, select_device
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration import cpu, restoration
+from uod_plugin.integration.data_yaml import load_data
+from uod_plugin.integration.dataset import UodDataset
+from uod_plugin.integration.detector import _nothing, read_picture
+from uod_plugin.integration.ownership import is_our_spec
+from uod_plugin.integration.runs import is_plain_detector
+from uod_plugin.integration.safe_loading import load_model
+from uod_plugin.integration.seams import diverted
+
+_ROUNDS = 5
+
+
+class Size(NamedTuple):
+    imgsz: int
+    parameters: int
+    multiply_adds: int
+
+
+def contents_of(model: str) -> Any:
+    """Check that `model` can be trained. Gives a YAML's contents with its recipe's, or a checkpoint's path."""
+    if Path(model).suffix not in (".yaml", ".yml", ".pt"):
+        raise UodError(f"{model}: is not a model YAML or a .pt checkpoint")
+    with _quiet():
+        yolo = load_model(model)
+    if not is_plain_detector(yolo):
+        raise UodError(f"{model}: is not a YOLO detection model")
+    return Path(model) if yolo.ckpt else {key: value for key, value in yolo.model.yaml.items() if key != "yaml_file"}
+
+
+def check_images(file: Path, part: str) -> None:
+    """Open each image as training will."""
+    data = load_data(_nothing, file, part)
+    with _quiet():
+        UodDataset(img_path=data[part], data=data, augment=False)
+
+
+def data_settings(file: Path) -> dict[str, Any]:
+    """What a dataset YAML says about the form of its images and labels."""
+    return {key: value for key, value in YAML.load(file).items() if key in ("channels", "kpt_shape")}
+
+
+def first_device(options: Mapping[str, Any]) -> str | None:
+    """Scoring takes one of the devices that training had."""
+    device = options.get("device")
+    return None if device is None else str(device).strip("[]() ").split(",")[0].strip("' ")
+
+
+def device_here(options: Mapping[str, Any]) -> str | None:
+    """The machine that directs a cluster may lack its workers' GPUs."""
+    device = first_device(options)
+    return device if device in ("cpu", "mps") or torch.cuda.is_available() else None
+
+
+def train(model: str, data: Path, folder: Path, options: Mapping[str, Any], tick: Callable[[str], None]) -> None:
+    """Train into `folder`, or go on from its last.pt. `tick` is given the machine's description after each epoch."""
+    last = folder / "weights" / "last.pt"
+    arguments = {"plots": False, **options}
+    if last.exists():
+        yolo = load_model(last)
+        if not yolo.ckpt.get("optimizer") or yolo.ckpt["epoch"] + 1 >= yolo.ckpt["train_args"]["epochs"]:
+            return
+        arguments = {"resume": True, **{key: options[key] for key in ("device", "workers", "cache") if key in options}}
+    else:
+        yolo = load_model(model)
+        if not is_our_spec(yolo.model.yaml):
+            arguments.setdefault("label_smoothing", 0.0)  # any option of ours brings our loaders, which write nothing
+        if select_device(first_device(options) or "", verbose=False).type == "cpu" and cpu.has_bfloat16():
+            arguments.setdefault("amp", "bf16")  # the same arithmetic for all, or their times would not compare
+    # Before the checkpoint, so that none lacks a record; validation and saving count with the next epoch.
+    yolo.add_callback("on_train_epoch_end", lambda trainer: tick(_machine(trainer.device)))
+    with diverted(callbacks, "add_integration_callbacks", _nothing):  # loggers such as W&B
+        yolo.train(data=str(data), save_dir=str(folder), **arguments)
+    if yolo.trainer.ddp:  # the epochs ran in other processes
+        tick(_machine(yolo.trainer.device))
+
+
+def size_of(checkpoint: Path) -> Size:
+    """Of the network as it is deployed: fused, without branches that only training uses, on a square input."""
+    from torch.utils.flop_counter import FlopCounterMode
+
+    yolo = load_model(checkpoint)
+    network, imgsz = yolo.model.float().eval().fuse(verbose=False), int(np.max(yolo.overrides["imgsz"]))
+    restoration.mark_input(network, restored=True)
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        network(torch.zeros(1, network.yaml.get("channels", 3), imgsz, imgsz))
+    return Size(imgsz, sum(weight.numel() for weight in network.parameters()), counter.get_total_flops() // 2)
+
+
+def time_side_by_side(models: Sequence[Path], images: Sequence[Path], device: str | None) -> tuple[list[float], str]:
+    """The median milliseconds from a decoded picture to its boxes for each model, and the machine's description.
+
+    The models take turns, so that a change in the machine's load or clock falls on all alike.
+    """
+    pictures = [read_picture(image) for image in images]
+    settings = {"device": device, "rect": False, "verbose": False}
+    with _quiet(), diverted(callbacks, "add_integration_callbacks", _nothing):
+        yolos = [load_model(model) for model in models]
+        for yolo in yolos:
+            yolo.predict(pictures[0], **settings)
+        cpu.use_all_cores(1)
+        times: list[list[float]] = [[] for _ in yolos]
+        for _ in range(_ROUNDS):
+            for yolo, laps in zip(yolos, times):
+                for picture in pictures:
+                    start_s = time.perf_counter()
+                    yolo.predict(picture, **settings)
+                    laps.append(time.perf_counter() - start_s)
+    return (np.median(times, axis=1) * 1000).tolist(), _machine(yolos[0].predictor.device)
+
+
+def _machine(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{get_cpu_info()}, {torch.get_num_threads()} thread(s)" if device.type == "cpu" else device.type
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    level = LOGGER.level
+    LOGGER.setLevel(max(level, logging.WARNING))
+    try:
+        yield
+    finally:
+        LOGGER.setLevel(level)

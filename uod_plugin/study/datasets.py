@@ -1,0 +1,95 @@
+"""The datasets of a study: checked as strictly as training will read them, and split anew where the study asks."""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+import numpy as np
+import yaml
+
+from uod_plugin.data import layout
+from uod_plugin.data.dataset import SPLITS, Dataset
+from uod_plugin.data.ledger import Ledger
+from uod_plugin.data.readers.yolo import list_images
+from uod_plugin.data.split import split_dataset
+from uod_plugin.data.yolo_labels import LabelFinder
+from uod_plugin.errors import UodError
+from uod_plugin.evaluate.truth import read_truth
+from uod_plugin.integration import studying
+from uod_plugin.integration.detector import open_dataset
+from uod_plugin.study import fingerprints
+from uod_plugin.study.spec import Split
+
+
+@dataclass(frozen=True)
+class Data:
+    """One split of a study. `parts` and `groups` are fingerprints; `samples` are a few val images."""
+
+    name: str
+    file: Path
+    entries: Sequence[str]
+    parts: Mapping[str, str]
+    groups: str
+    samples: Sequence[Path]
+
+
+def open_source(split: Split, out: Path) -> Dataset:
+    dataset = open_dataset(split.data, "train")
+    images = {image.parent: image for listed in list_images(dataset, Ledger()).values() for image in listed}
+    labels = [file.parent for file in map(LabelFinder(), images.values()) if file]
+    layout.keep_outside(out, [*dataset.folders, *images, *labels])
+    return dataset
+
+
+def prepare(split: Split, source: Dataset, by: str | None, out: Path) -> list[Data]:
+    """The split, or each of its folds."""
+    if split.by is None:
+        return [_checked(split.name, source.file, split.entries, by)]
+    grouping = fingerprints.of_file(Path(split.by)) if split.by.lower().endswith((".csv", ".tsv")) else split.by
+    key = fingerprints.of_values(fingerprints.of_dataset(source), grouping, split.ratio, split.folds, split.seed)
+    folder = out / "splits" / key
+    if not folder.exists():
+        split_dataset(source.file, folder, by=split.by, ratio=split.ratio, folds=split.folds, seed=split.seed)
+    folds = [f"fold{number}" for number in range(1, split.folds + 1)] if split.folds else [""]
+    return [_checked(f"{split.name} {fold}".strip(), folder / fold / "data.yaml", split.entries, by) for fold in folds]
+
+
+def _checked(name: str, file: Path, entries: Sequence[str], by: str | None) -> Data:
+    dataset = open_dataset(file, "val")
+    parts = fingerprints.of_dataset(dataset)
+    # Roboflow names a test split even where there is none.
+    truths = {
+        part: read_truth(dataset, part, None if part == "train" else by)
+        for part in SPLITS
+        if part != "test" or part in parts
+    }
+    for part, truth in truths.items():
+        if not any(map(len, truth.labels)):
+            raise UodError(f"{file}: '{part}' has no boxes")
+        studying.check_images(file, part)
+    if set(truths["val"].images) <= set(truths["train"].images):
+        raise UodError(f"{file}: 'val' repeats 'train'; split it anew, as in `splits: {{clips: {{by: clip}}}}`")
+    groups = fingerprints.of_values([truth.groups for truth in truths.values()])
+    return Data(name, dataset.file, entries, parts, groups, evenly(truths["val"].images, 8))
+
+
+def evenly(images: Sequence[Path], share: float) -> list[Path]:
+    """A share of the images, or a number of them, at equal steps."""
+    count = min(share if isinstance(share, int) and share > 1 else max(round(len(images) * share), 1), len(images))
+    return [images[index] for index in np.arange(count) * len(images) // count]
+
+
+def thinned(dataset: Dataset, fraction: Any, folder: Path) -> Path:
+    """Write the dataset that `fraction` leaves. Ultralytics would take the first files by name: one site, say."""
+    shares = [*fraction[:2]] if isinstance(fraction, list) else [fraction, 1]
+    kept = dataclasses.replace(dataset, splits={part: dataset.splits[part] for part in ("train", "val")})
+    document = {**studying.data_settings(dataset.file), "names": list(dataset.names)}
+    for (part, images), share in zip(list_images(kept, Ledger()).items(), shares):
+        lines = "".join(f"{image}\n" for image in evenly(sorted(images), share))
+        (folder / f"{part}.txt").write_text(lines, encoding="utf-8")
+        document[part] = f"{part}.txt"
+    (folder / "data.yaml").write_text(yaml.safe_dump(document), encoding="utf-8")
+    return folder / "data.yaml"

@@ -1,0 +1,51 @@
+"""Short names for what a run depends on, so that a stored result is used only for the very same thing."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, Mapping
+
+from uod_plugin.data.dataset import Dataset
+from uod_plugin.data.folders import common_root
+from uod_plugin.data.ledger import Ledger
+from uod_plugin.data.progress import in_threads
+from uod_plugin.data.readers.yolo import list_images
+from uod_plugin.data.yolo_labels import LabelFinder
+
+_WITHOUT_EFFECT = ("device", "workers", "cache", "plots", "verbose", "save_period")
+
+
+def of_values(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def of_file(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for block in iter(lambda: file.read(2**20), b""):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def of_dataset(dataset: Dataset) -> dict[str, str]:
+    """For each part that has images: their names, bytes and labels. Where the dataset lies does not count."""
+    parts = {}
+    for part, listed in list_images(dataset, Ledger()).items():
+        images = sorted(listed)
+        root = common_root({image.parent for image in images})
+        files = [*images, *map(LabelFinder(), images)]
+        contents = in_threads(lambda file: file and of_file(file), files, "Reading the data")
+        names = [image.relative_to(root).as_posix() for image in images]
+        parts[part] = of_values(dataset.names, dataset.has_keypoints, names, contents)
+    return parts
+
+
+def of_training(model: Any, options: Mapping[str, Any], parts: Mapping[str, str], seed: int) -> str:
+    """`model` is a YAML's contents, or a checkpoint's path."""
+    settings = {key: value for key, value in options.items() if key not in _WITHOUT_EFFECT}
+    weights = settings.get("pretrained")
+    if isinstance(weights, str) and Path(weights).is_file():
+        settings["pretrained"] = of_file(Path(weights))
+    return of_values(of_file(model) if isinstance(model, Path) else model, settings, parts["train"], parts["val"], seed)

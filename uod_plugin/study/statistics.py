@@ -1,0 +1,72 @@
+"""The Friedman test and Nemenyi's pairwise test, as in Demšar 2006, "Statistical Comparisons of Classifiers"."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Sequence
+
+import numpy as np
+from scipy import stats
+
+LEVEL = 0.05
+SHUFFLES = 20_000
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Rank 1 is the best. `p` is the usual chi-squared approximation, which is poor for a few blocks."""
+
+    blocks: int
+    mean_ranks: np.ndarray
+    chi_squared: float
+    p: float
+    shuffled_p: float  # the share of random orders within the blocks that disagree with chance as much
+    pairwise_p: np.ndarray  # (models, models)
+
+    @property
+    def blocks_needed(self) -> int:
+        """With fewer, not even the same order in every block would pass both tests."""
+        models = len(self.mean_ranks)
+        return next(
+            blocks
+            for blocks in itertools.count(2)
+            if (1 - blocks) * math.lgamma(models + 1) < math.log(LEVEL) and _nemenyi(models - 1, models, blocks) < LEVEL
+        )
+
+    def differ(self, one: int, other: int) -> bool:
+        return bool(self.shuffled_p < LEVEL and self.pairwise_p[one, other] < LEVEL)
+
+
+def rank(scores: Sequence[Sequence[float]]) -> Ranking:
+    """`scores` has a row for each block and a column for each of two or more models. Higher is better."""
+    ranks = stats.rankdata(-np.asarray(scores, float), axis=1)
+    blocks, models = ranks.shape
+    centred = ranks - (models + 1) / 2
+    spread, variance = (centred.sum(axis=0) ** 2).sum(), (centred**2).sum() / (models - 1)  # this form allows for ties
+    chi_squared = spread / variance if variance else 0.0
+
+    generator = np.random.default_rng(0)
+    sums = sum(generator.permuted(np.tile(block, (SHUFFLES, 1)), axis=1) for block in centred)
+    shuffled_p = (1 + (np.square(sums).sum(axis=1) >= spread).sum()) / (1 + SHUFFLES)
+
+    totals = ranks.sum(axis=0)
+    pairwise = [[_nemenyi(abs(one - other) / blocks, models, blocks) for other in totals] for one in totals]
+    p = stats.chi2.sf(chi_squared, models - 1)
+    return Ranking(blocks, totals / blocks, float(chi_squared), float(p), float(shuffled_p), np.array(pairwise))
+
+
+@functools.lru_cache(maxsize=2**16)
+def _nemenyi(rank_gap: float, models: int, blocks: int) -> float:
+    error = math.sqrt(models * (models + 1) / (12 * blocks))
+    return float(stats.studentized_range.sf(rank_gap / error, models, np.inf))
+
+
+def welch_p(one: Sequence[float], other: Sequence[float]) -> float:
+    """Welch's two-sided t-test of the means of two models' seeds, of which each needs two."""
+    (mean, spread), (other_mean, other_spread) = ((np.mean(seeds), np.std(seeds, ddof=1)) for seeds in (one, other))
+    if not spread and not other_spread:
+        return float(mean == other_mean)
+    return float(stats.ttest_ind_from_stats(mean, spread, len(one), other_mean, other_spread, len(other), False)[1])

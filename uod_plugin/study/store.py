@@ -1,0 +1,97 @@
+"""A study's folder: its format, and the records of its runs."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from uod_plugin.errors import UodError
+from uod_plugin.files import LOCK, atomic_file
+
+FORMAT = 1
+MARKER = "study.json"
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs for one run. Paths are absolute."""
+
+    out: str
+    cwd: str
+    model: str
+    options: Mapping[str, Any]
+    data: str
+    parts: Mapping[str, str]  # the fingerprints of train, val and perhaps test
+    seed: int
+    checkpoint: str
+    by: str | None
+    conf: float
+    name: str
+    training: str  # fingerprints
+    scoring: str
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.out, "runs", f"{self.name}-{self.training}")
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / "train" / "weights" / f"{self.checkpoint}.pt"
+
+    @property
+    def result_file(self) -> Path:
+        """It is written last, so a run that has one is finished."""
+        return self.folder / f"scores-{self.scoring}" / "result.json"
+
+
+@dataclass(frozen=True)
+class Result:
+    """`scores[part][group][class]` holds the figures of `uod eval`. `val_curve` is empty without validation."""
+
+    scores: Mapping[str, Mapping[str, Mapping[str, Mapping[str, float | None]]]]
+    notes: Sequence[str]
+    val_curve: Sequence[float]
+    loss_curve: Sequence[float]
+    wall_s: float
+    cpu_s: float
+    imgsz: int
+    parameters: int
+    multiply_adds: int
+    machine: str
+    versions: str
+
+
+def check_folder(out: Path) -> None:
+    """Refuse a folder that is somebody else's, or a later version's."""
+    if (out / MARKER).exists():
+        marker = read_json(out / MARKER)
+        if not isinstance(marker, dict) or marker.get("format") != FORMAT:
+            raise UodError(
+                f"{out}: was written by a newer uod_plugin, or by something else; upgrade, or choose another"
+            )
+    elif out.is_dir() and any(file.name != LOCK and not file.name.startswith(".study.") for file in out.iterdir()):
+        raise UodError(f"{out}: is neither empty nor a study's folder; choose another")
+
+
+def read_result(job: Job) -> Result | None:
+    if not job.result_file.exists():
+        return None
+    record = read_json(job.result_file)
+    if not isinstance(record, dict) or set(record) != {field.name for field in dataclasses.fields(Result)}:
+        raise UodError(f"{job.result_file}: is damaged; delete it, and the run is scored again")
+    return Result(**record)
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except (ValueError, RecursionError):
+        raise UodError(f"{path}: is damaged; restore or delete it") from None
+
+
+def write_json(path: Path, value: Any) -> None:
+    with atomic_file(path) as draft:
+        draft.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,102 @@
+"""One run: train, or go on training, then score."""
+
+from __future__ import annotations
+
+import csv
+import dataclasses
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+import ultralytics
+
+from uod_plugin import __version__
+from uod_plugin.errors import UodError
+from uod_plugin.evaluate.evaluation import evaluate
+from uod_plugin.evaluate.metrics import ALL
+from uod_plugin.integration import studying
+from uod_plugin.integration.detector import open_dataset
+from uod_plugin.study import fingerprints
+from uod_plugin.study.datasets import thinned
+from uod_plugin.study.store import Job, Result, read_json, write_json
+
+
+def complete(job: Job) -> None:
+    _require_unchanged(job)
+    write_json(job.folder / "job.json", dataclasses.asdict(job))
+    folder = job.folder / "train"
+    try:
+        _train(job, folder)
+    finally:
+        try:
+            _require_unchanged(job)
+        except UodError:
+            shutil.rmtree(folder, ignore_errors=True)  # it has learnt from a mixture
+            raise
+    scores, notes = _score(job)
+    with (folder / "results.csv").open(encoding="utf-8", newline="") as file:
+        epochs = list(csv.DictReader(file))
+    validated = epochs if job.options.get("val", True) else []
+    result = Result(
+        scores,
+        notes,
+        val_curve=[float(epoch["metrics/mAP50-95(B)"]) for epoch in validated],
+        loss_curve=[sum(float(epoch[key]) for key in epoch if key.startswith("train/")) for epoch in epochs],
+        **read_json(folder / "time.json"),
+        **studying.size_of(job.weights)._asdict(),
+        versions=f"uod_plugin {__version__}, ultralytics {ultralytics.__version__}",
+    )
+    write_json(job.result_file, dataclasses.asdict(result))
+
+
+def _require_unchanged(job: Job) -> None:
+    parts = fingerprints.of_dataset(open_dataset(job.data, "val"))
+    if parts != job.parts:
+        raise UodError(f"{job.data}: has changed since the study began; run the study again")
+    if fingerprints.of_training(studying.contents_of(job.model), job.options, parts, job.seed) != job.training:
+        raise UodError(f"{job.model}: it or its weights have changed since the study began; run the study again")
+
+
+def _train(job: Job, folder: Path) -> None:
+    options, data = dict(job.options), Path(job.data)
+    if "fraction" in options:
+        data = thinned(open_dataset(data, "val"), options.pop("fraction"), job.folder)
+    if not (folder / "weights" / "last.pt").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+    record = folder / "time.json"
+    before = read_json(record) if record.exists() else {"wall_s": 0, "cpu_s": 0}
+    wall_s, cpu_s = before["wall_s"] - time.perf_counter(), before["cpu_s"] - _cpu_s()
+
+    def note_time(machine: str) -> None:
+        write_json(record, {"wall_s": wall_s + time.perf_counter(), "cpu_s": cpu_s + _cpu_s(), "machine": machine})
+
+    studying.train(job.model, data, folder, {**options, "seed": job.seed}, note_time)
+
+
+def _cpu_s() -> float:
+    """With the data loaders' processes, alive or ended."""
+    process, total = psutil.Process(), 0.0
+    for one in (process, *process.children(recursive=True)):
+        with suppress(psutil.Error):
+            total += sum(one.cpu_times()[:4])
+    return total
+
+
+def _score(job: Job) -> tuple[dict[str, Any], list[str]]:
+    folder = job.result_file.parent
+    shutil.rmtree(folder, ignore_errors=True)  # left by a kill
+    single_cls, device = job.options.get("single_cls", False), studying.first_device(job.options)
+    scores: dict[str, Any] = {part: {} for part in ("val", "test") if part in job.parts}
+    notes: list[str] = []
+    for part, groups in scores.items():
+        settings = {"by": job.by, "conf": job.conf, "single_cls": single_cls, "device": device}
+        evaluation = evaluate([job.weights], job.data, folder / part, split=part, **settings)
+        for row in evaluation.scores[str(job.weights)].rows:
+            if ALL in (row.group, row.class_name):
+                figures = {name: estimate.value for name, estimate in row.metrics.items()}
+                groups.setdefault(row.group, {})[row.class_name] = {**figures, "labels": row.counts.labels}
+        notes += [f"{part}: {note}" for note in evaluation.notes if "interval" not in note]  # the tables show none
+    return scores, notes
