@@ -20,11 +20,12 @@ from uod_plugin.deploy.boards import OPSET, Board, find_board
 from uod_plugin.deploy.operators import obstacles
 from uod_plugin.deploy.runner import folder, selftest
 from uod_plugin.deploy.runner.errors import RunnerError
-from uod_plugin.deploy.runner.letterbox import Letterbox, Shape
+from uod_plugin.deploy.runner.letterbox import Shape
 from uod_plugin.deploy.runner.networks import Network, open_network
 from uod_plugin.deploy.samples import filmed, sample_pictures
 from uod_plugin.errors import UodError
 from uod_plugin.files import atomic_folder
+from uod_plugin.motion import background
 
 TRTEXEC_FLAGS = {32: "--noTF32", 16: "--fp16", 8: "--int8 --fp16"}
 _BOARD_FILES = Path(__file__).with_name("board")
@@ -164,7 +165,7 @@ def _record(draft: Path, network: Network, frames: list[np.ndarray]) -> dict[str
     recorded = {}
     for name, picture in sample_pictures(frames, network.shape).items():
         cv2.imencode(".png", picture)[1].tofile(draft / folder.SAMPLES / name)
-        rows = selftest.best_rows(network(Letterbox(picture, network.shape).tensor()))
+        rows = selftest.best_rows(selftest.output_for(network, picture))
         recorded[name] = rows.astype(float).round(5).tolist()
     return recorded
 
@@ -189,6 +190,7 @@ def _write_programs(draft: Path, quantize: int) -> None:
     shutil.copytree(
         Path(runner.__file__).parent, draft / "runner", ignore=shutil.ignore_patterns("__pycache__", "__main__.py")
     )
+    shutil.copyfile(background.__file__, draft / "runner" / "background.py")
     shutil.copyfile(_BOARD_FILES / "README.txt", draft / "README.txt")
     script = (_BOARD_FILES / "build_engine.sh").read_text(encoding="utf-8")
     programs = {

@@ -27,6 +27,7 @@ from uod_plugin.deploy.runner.networks import Network, open_network
 from uod_plugin.deploy.runner.pipeline import MAX_DECODER_THREADS, cores, detect, frame_boxes, share_out
 from uod_plugin.deploy.runner.recording import Recording
 from uod_plugin.errors import UodError
+from uod_plugin.motion.background import Estimator
 
 RUNTIMES = ("torch", "onnx", "openvino")
 _NOT_YET_EXPORTED = (".pt", ".yaml", ".yml")
@@ -151,7 +152,7 @@ def _network(job: _Job) -> Network:
 def _round(job: _Job) -> _Round:
     network, process = _network(job), psutil.Process()
     for _ in range(2):  # another model has just had the caches
-        network(np.zeros((1, 3, *network.shape), np.float32))
+        network(np.zeros((1, network.channels, *network.shape), np.float32))
     stages_ms = _stages_ms(network, job)
     recording = Recording(job.source, min(job.threads, MAX_DECODER_THREADS))
     frames, boxes, peak, start_s = 0, 0, 0, time.perf_counter()
@@ -165,10 +166,11 @@ def _round(job: _Job) -> _Round:
 def _stages_ms(network: Network, job: _Job) -> list[float]:
     """One stage at a time. The decoder gets one thread, since more would work ahead during the other stages."""
     laps, start_s = [], time.perf_counter()
+    estimator = Estimator[None](look_ahead=0)  # costs as much as with look-ahead, and holds no frame back
     for frame in islice(Recording(job.source, threads=1), job.frames):
         decoded_s = time.perf_counter()
         letterbox = Letterbox(frame.image, network.shape)
-        tensor = letterbox.tensor()
+        tensor = letterbox.tensor(None if network.channels == 3 else estimator.push(letterbox.picture, None)[0][1])
         prepared_s = time.perf_counter()
         output = network(tensor)
         inferred_s = time.perf_counter()

@@ -7,6 +7,7 @@ from typing import Any, Callable
 
 from uod_plugin.errors import UodError
 from uod_plugin.integration.command import load_arguments
+from uod_plugin.integration.lookup import located
 from uod_plugin.integration.options import restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, LAYERS, is_our_file, is_our_spec
 from uod_plugin.integration.privacy import go_private
@@ -60,11 +61,12 @@ def _torch_safe_load(stock: Callable[..., Any], weight: Any, *args: Any, **kwarg
 
     if hasattr(torch.serialization, "add_safe_globals"):  # torch 2.4; Ultralytics has no safe loading before it
         torch.serialization.add_safe_globals([getattr(nn, name) for name in nn.__all__])
-    checkpoint, file = stock(weight, *args, **kwargs)
+    shipped = located(weight)
+    checkpoint, file = stock(weight if shipped == Path(weight) else str(shipped), *args, **kwargs)
     spec = getattr(checkpoint.get("ema") or checkpoint.get("model"), "yaml", {})
     if spec.get(FORMAT_KEY, FORMAT) > FORMAT:
         raise UodError(f"{weight}: was written by a newer uod_plugin; upgrade it")
-    return checkpoint, file
+    return checkpoint, file if shipped == Path(weight) else weight  # so that exports do not go into the package
 
 
 def _init_criterion(stock: Callable[..., Any], model: Any) -> Any:

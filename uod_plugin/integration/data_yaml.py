@@ -49,9 +49,9 @@ def load_data(stock: Callable[..., dict[str, Any]], name: str | Path, split: str
 
 
 @contextmanager
-def our_datasets(**extra: Any) -> Iterator[None]:
-    """Within the block Ultralytics builds a `UodDataset`, with `extra` on top of its own arguments."""
-    with diverted(build, "YOLODataset", lambda _stock, **arguments: UodDataset(**{**arguments, **extra})):
+def our_datasets(kind: type = UodDataset, **extra: Any) -> Iterator[None]:
+    """Within the block Ultralytics builds a `kind`, with `extra` on top of its own arguments."""
+    with diverted(build, "YOLODataset", lambda _stock, **arguments: kind(**{**arguments, **extra})):
         yield
 
 

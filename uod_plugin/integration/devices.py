@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
-from typing import Any, Callable
+from typing import Any, Callable, Iterator
 
 import torch
 from torch import distributed, nn
@@ -17,6 +17,7 @@ from uod_plugin.errors import UodError
 from uod_plugin.integration import cpu
 from uod_plugin.integration.ownership import has_our_layers
 from uod_plugin.integration.seams import diverted
+from uod_plugin.nn import depthwise
 
 
 class DeviceTuning(DetectionTrainer):
@@ -80,10 +81,16 @@ class DeviceTuning(DetectionTrainer):
             LOGGER.info(f"CPU training in {precision}, threads: {torch.get_num_threads()}")
 
     def _autocast(self, stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return torch.autocast("cpu", dtype=torch.bfloat16) if self.bfloat16 else stock(*args, **kwargs)
+        return _bfloat16() if self.bfloat16 else stock(*args, **kwargs)
 
     def _backend_on_cpu(self, stock: Callable[..., Any], **kwargs: Any) -> Any:
         return stock(**{**kwargs, "device": self.device})
+
+
+@contextmanager
+def _bfloat16() -> Iterator[None]:
+    with torch.autocast("cpu", dtype=torch.bfloat16), diverted(nn.functional, "conv2d", depthwise.conv2d):
+        yield
 
 
 def _ddp_on_cpu(stock: Callable[..., Any], model: nn.Module, **kwargs: Any) -> Any:

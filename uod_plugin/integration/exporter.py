@@ -20,13 +20,14 @@ from ultralytics.utils.checks import check_imgsz
 from ultralytics.utils.export.onnx import onnx_int8_quantize
 
 from uod_plugin.errors import UodError
-from uod_plugin.integration import int8, restoration
+from uod_plugin.integration import int8, motion, restoration
 from uod_plugin.integration.data_yaml import load_data, our_datasets
-from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY
+from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, head_name
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.telemetry import silence_runtimes
+from uod_plugin.integration.validator import scoring_set
 
-CARRY_RESTORATION = ("onnx", "openvino", "torchscript", "engine")
+WHOLE_GRAPH = ("onnx", "openvino", "torchscript", "engine")
 """The formats that trace the whole model. Others rebuild or cut it, or have not been tried."""
 
 _ENGINE = ("engine", "tensorrt", "trt")
@@ -49,7 +50,13 @@ class UodExporter(Exporter):
         if self.args.quantize == 8:
             self.args.data = self.args.data or dict(model.args).get("data")  # what it was trained on, never COCO
             load_data(engine.check_det_dataset, self.args.data, self.calibration_split)
-        with ExitStack() as self.cleanup, diverted(engine, "check_det_dataset", load_data), our_datasets():
+        self.motion = motion.requested(self.uod_options, model)
+        if self.motion and self.args.format.lower() not in (*WHOLE_GRAPH, *_ENGINE):
+            raise UodError(f"format={self.args.format} cannot carry a motion model; use {', '.join(WHOLE_GRAPH)}")
+        if self.motion and self.motion.look_ahead is None:
+            self.motion = None  # motion=False gives a graph for plain pictures
+        calibration = our_datasets(**scoring_set(self.motion, head_name(model)))
+        with ExitStack() as self.cleanup, diverted(engine, "check_det_dataset", load_data), calibration:
             try:
                 file = super().__call__(self._self_contained(model))
             except (ValueError, AssertionError, ImportError, RuntimeError) as error:
@@ -108,9 +115,11 @@ class UodExporter(Exporter):
             raise UodError(
                 f"restore={restore.method} needs histograms, which a graph cannot hold: it cannot be exported"
             )
-        if restore and self.args.format.lower() not in (*CARRY_RESTORATION, *_ENGINE):
-            raise UodError(f"format={self.args.format} cannot carry restoration; use {', '.join(CARRY_RESTORATION)}")
+        if restore and self.args.format.lower() not in (*WHOLE_GRAPH, *_ENGINE):
+            raise UodError(f"format={self.args.format} cannot carry restoration; use {', '.join(WHOLE_GRAPH)}")
         model = copy.deepcopy(model)
+        if motion.takes_background(model) and not self.motion:
+            model.yaml["channels"] = 3
         restoration.record(model, restore)
         restoration.mark_input(model, restored=False)
         return model
@@ -128,6 +137,8 @@ class UodExporter(Exporter):
         self.metadata["description"] = f"{self.pretty_name} model, exported with uod_plugin"
         if self.metadata["args"].get("data"):
             self.metadata["args"]["data"] = Path(self.metadata["args"]["data"]).name
+        if self.motion:
+            self.metadata["motion"] = True
         if self.model.yaml.get("restore"):
             self.metadata["restore"] = self.model.yaml["restore"]
 

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 import threading
-from typing import Any, Generator, List, Tuple
+from itertools import islice
+from pathlib import Path
+from typing import Any, Generator, Iterator, List, Tuple
 
 import cv2
 import numpy as np
 from ultralytics.data import loaders
 from ultralytics.utils import LOGGER
+from ultralytics.utils.patches import imread
 
 from uod_plugin.errors import UodError
+from uod_plugin.integration.motion import fitted
+from uod_plugin.motion.background import Estimator
+from uod_plugin.motion.stills import Stills
 from uod_plugin.video import VIDEO_SUFFIXES, VideoReader
 
 Batch = Tuple[List[str], List[np.ndarray], List[str]]  # paths, images, and the start of each one's log line
@@ -19,13 +25,18 @@ _listing = threading.Lock()
 
 
 class Footage(loaders.LoadImagesAndVideos):
-    """Frames carry their number in the source, from 1. `problems` lists each file that was damaged or unreadable."""
+    """Frames carry their number in the source, from 1. `problems` lists each file that was damaged or unreadable.
+
+    With `look_ahead`, `stacks` holds a motion model's input at `imgsz` for each image of the latest batch.
+    """
 
     count: int
     nf: int
     frame: int
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, look_ahead: int | None = None, imgsz: Any = None, **kwargs: Any) -> None:
+        self.look_ahead, self.imgsz = look_ahead, imgsz
+        self.stacks: list[np.ndarray] | None = None
         self.problems: list[str] = []
         self.delivered = False
         self._batches = self._video_batches()
@@ -36,6 +47,7 @@ class Footage(loaders.LoadImagesAndVideos):
                 super().__init__(*args, **kwargs)
             finally:
                 loaders.VID_FORMATS = stock_formats
+        self._stills = None if look_ahead is None else Stills(list(map(Path, self.files[: self.ni])), look_ahead)
 
     def _new_video(self, path: str) -> None:
         self.cap = None
@@ -45,10 +57,17 @@ class Footage(loaders.LoadImagesAndVideos):
             batch = self._next_images()
             if batch[0]:
                 self.delivered = True
+                if self._stills:
+                    pictures = zip(map(Path, batch[0]), (fitted(image, self.imgsz) for image in batch[1]))
+                    self.stacks = [self._stills.stacked(*picture, self._neighbour) for picture in pictures]
                 return batch
         batch = next(self._batches)
         self.delivered = True
         return batch
+
+    def _neighbour(self, file: Path) -> np.ndarray | None:
+        image = imread(str(file))  # one that cannot be read is reported in its own turn
+        return None if image is None else fitted(image, self.imgsz)
 
     def _next_images(self) -> Batch:
         files, self.nf = self.nf, self.ni  # or Ultralytics would go on to the videos after an unreadable last image
@@ -76,24 +95,27 @@ class Footage(loaders.LoadImagesAndVideos):
             raise UodError(self.problems[0])
 
     def _read(self, path: str) -> Generator[Batch, None, None]:
-        images, lines = [], []
         with VideoReader(path) as video:
             self.fps = float(video.fps)
             self.frames = round((video.duration_s or 0) * self.fps)
-            for frame in video:
-                if frame.index % self.vid_stride:
-                    continue
-                self.frame = frame.index + 1
-                grey = self.cv2_flag == cv2.IMREAD_GRAYSCALE
-                images.append(cv2.cvtColor(frame.image, cv2.COLOR_BGR2GRAY)[..., None] if grey else frame.image)
-                lines.append(f"video {self.count + 1}/{self.nf} (frame {self.frame}/{self.frames}) {path}: ")
-                if len(images) == self.bs:
-                    yield [path] * len(images), images, lines
-                    images, lines = [], []
-            if images:
+            frames = self._with_stacks(
+                (frame.index + 1, frame.image) for frame in video if not frame.index % self.vid_stride
+            )
+            while batch := list(islice(frames, self.bs)):
+                numbers, images = map(list, zip(*(frame for frame, _ in batch)))
+                if self.cv2_flag == cv2.IMREAD_GRAYSCALE:
+                    images = [cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)[..., None] for image in images]
+                self.frame, self.stacks = numbers[-1], [stack for _, stack in batch] if self._stills else None
+                lines = [f"video {self.count + 1}/{self.nf} (frame {n}/{self.frames}) {path}: " for n in numbers]
                 yield [path] * len(images), images, lines
             for loss in video.losses:
                 self._report(f"{path}: {loss}")
+
+    def _with_stacks(self, frames: Iterator[tuple[int, np.ndarray]]) -> Iterator[tuple[tuple[int, np.ndarray], Any]]:
+        if self.look_ahead is None:
+            return ((frame, None) for frame in frames)
+        pictures = ((fitted(frame[1], self.imgsz), frame) for frame in frames)
+        return Estimator(self.look_ahead, self.vid_stride).run(pictures)
 
     def _report(self, problem: str) -> None:
         LOGGER.warning(problem)

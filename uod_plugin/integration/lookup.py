@@ -1,4 +1,4 @@
-"""Finds the YAMLs that ship with the package from any folder, as `cfg/KIND/NAME` or as a bare name."""
+"""Finds the files that ship with the package from any folder, by a bare name or, for YAMLs, as `cfg/KIND/NAME`."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from uod_plugin.integration.seams import wrap
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 CFG = _PACKAGE / "cfg" if (_PACKAGE / "cfg").is_dir() else _PACKAGE.parent / "cfg"  # a wheel, or a checkout
+WEIGHTS = _PACKAGE / "weights"
 DEMO = "uod-demo.yaml"
 
 
@@ -20,11 +21,24 @@ def patch(checks: Any) -> None:
 
 def _check_file(stock: Callable[..., Any], file: Any, *args: Any, **kwargs: Any) -> Any:
     if isinstance(file, (str, Path)) and str(file).endswith(".yaml") and not os.path.exists(file):
-        file = _packaged(Path(file)) or file
+        file = packaged(Path(file)) or file
     return stock(file, *args, **kwargs)
 
 
-def _packaged(name: Path) -> Path | None:
+def located(weights: str | Path) -> Path:
+    """A checkpoint's file: the local one, or else the one of that name which ships with the package."""
+    path = Path(weights)
+    return WEIGHTS / path if len(path.parts) == 1 and not os.path.exists(path) and _ships(path.name) else path
+
+
+def _ships(name: str) -> bool:
+    return name in (file.name for file in WEIGHTS.glob("*.pt"))
+
+
+def packaged(name: Path) -> Path | None:
+    """The YAML or checkpoint of that name which ships with the package."""
+    if _ships(str(name)):
+        return WEIGHTS / name
     if str(name) == DEMO:
         from ultralytics.utils import USER_CONFIG_DIR
 
@@ -37,7 +51,7 @@ def _packaged(name: Path) -> Path | None:
 def model_yaml(name: Path) -> Path | None:
     """The local or packaged file behind a model's name, which may carry a scale: `reef8s.yaml` for `reef8.yaml`."""
     for candidate in (name, name.with_name(re.sub(r"(?<=\d)[nslmx]", "", name.name, count=1))):
-        found = candidate if os.path.isfile(candidate) else _packaged(candidate)
+        found = candidate if os.path.isfile(candidate) else packaged(candidate)
         if found:
             return found
     return None

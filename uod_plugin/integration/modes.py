@@ -29,13 +29,17 @@ def _new(stock: Callable[..., None], yolo: Any, cfg: str, *args: Any, **kwargs: 
         stock(yolo, cfg, *args, **kwargs)
         spec = yolo.model.yaml
         check_options(spec)
+        if spec.get("motion"):
+            from uod_plugin.integration.motion import rebuild
+
+            rebuild(yolo)
         if spec.get("recipe"):
             size = spec["recipe"].get("imgsz", yolo.model.args["imgsz"])
             yolo.overrides["imgsz"] = yolo.model.args["imgsz"] = size
     except Exception as error:  # a wrong row can fail in any layer, with any type of error
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise UodError(cause if str(cfg) in cause else f"{cfg}: {cause}") from error
-    spec[FORMAT_KEY] = FORMAT
+    yolo.model.yaml[FORMAT_KEY] = FORMAT
     return None
 
 
@@ -52,13 +56,17 @@ def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwarg
             return getattr(runs, mode)(partial(stock, yolo), yolo, *args, **asked)
         if restores(asked.get("restore", (spec or {}).get("restore"))):
             raise UodError(f"{yolo.model_name}: restore= works with YOLO detection models only")
-    kwargs.pop("restore", None)  # None, or off
+        if asked.get("motion"):
+            raise UodError(f"{yolo.model_name}: motion= works with YOLO detection models only")
+    for name in ("restore", "motion"):
+        kwargs.pop(name, None)  # None, or off
     if mode == "predict" and hasattr(yolo.predictor, "uod_options"):
         yolo.predictor = None  # left by an earlier call with our options
     return stock(yolo, *args, **kwargs)
 
 
 def _benchmark(stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if kwargs.get("restore") is not None:  # Ultralytics would ignore it
-        raise UodError("benchmark does not take restore=; it measures the model as it was trained")
+    for name in ("restore", "motion", "look_ahead"):
+        if kwargs.get(name) is not None:  # Ultralytics would ignore it
+            raise UodError(f"benchmark does not take {name}=; it measures the model as it was trained")
     return stock(yolo, *args, **kwargs)

@@ -12,6 +12,10 @@ DEFAULTS: Mapping[str, Any] = {
     "lr_steps": None,
     "lr_gamma": 0.2,
     "contrast_stretch": 0.0,
+    "motion": False,
+    "look_ahead": None,
+    "crop": 0.0,
+    "water": 0.0,
 }
 
 
@@ -23,7 +27,7 @@ def take_options(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def check_options(options: Mapping[str, Any]) -> None:
     """Check the values of any of our options in `options`."""
-    for name in ("label_smoothing", "lr_gamma", "contrast_stretch"):
+    for name in ("label_smoothing", "lr_gamma", "contrast_stretch", "crop", "water"):
         value = options.get(name, 0)
         if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value <= 1:
             raise UodError(f"{name}={value!r}: must be a number from 0 to 1")
@@ -33,6 +37,14 @@ def check_options(options: Mapping[str, Any]) -> None:
     if steps is not None and not (isinstance(steps, (list, tuple)) and all(type(s) is int and s > 0 for s in steps)):
         raise UodError(f"lr_steps={steps!r}: must be a list of epochs, such as [30,60,90]")
     restores(options.get("restore"))
+    if not isinstance(options.get("motion", False), bool):
+        raise UodError(f"motion={options['motion']!r}: must be True or False")
+    if "look_ahead" in options:
+        from uod_plugin.motion.background import MAX_LOOK_AHEAD
+
+        frames = options["look_ahead"]
+        if type(frames) is not int or not 0 <= frames <= MAX_LOOK_AHEAD:
+            raise UodError(f"look_ahead={frames!r}: must be a number of frames from 0 (live) to {MAX_LOOK_AHEAD}")
 
 
 def restores(value: object) -> bool:

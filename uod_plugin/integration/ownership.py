@@ -9,6 +9,8 @@ import zipfile
 from pathlib import Path
 from typing import Any, Mapping
 
+from uod_plugin.integration.lookup import located, model_yaml
+
 FORMAT_KEY = "uod_format"
 """Marks the YAML dict in a checkpoint, and the metadata of an export."""
 FORMAT = 1
@@ -20,12 +22,14 @@ LAYERS = (
     "FPNAttention",
     "FullCBAM",
     "Level",
+    "LightDetect",
+    "LightFPN",
     "RetinaDetect",
     "RetinaFPN",
     "SymDilaConv",
     "TimmBackbone",
 )
-MODEL_OPTIONS = ("label_smoothing", "restore")
+MODEL_OPTIONS = ("label_smoothing", "motion", "restore")
 """The options that belong to a model: its YAML can hold them, and its checkpoints keep them."""
 
 _OUR_YAML = re.compile(
@@ -48,13 +52,18 @@ def is_our_file(model: object) -> bool:
         return False
     path = Path(str(model).strip())
     if path.suffix.lower() in (".yaml", ".yml"):
-        from uod_plugin.integration.lookup import model_yaml
-
         file = model_yaml(path)
         return bool(file and _OUR_YAML.search(file.read_text(encoding="utf-8", errors="ignore")))
     if path.suffix.lower() == ".pt":
-        return _is_our_checkpoint(path)
+        return _is_our_checkpoint(located(path))
     return FORMAT_KEY in export_metadata(path)
+
+
+def head_name(model: Any) -> str:
+    """The class of the last layer of a network, or of the one behind an export's path."""
+    if isinstance(model, (str, Path)):
+        return str(export_metadata(model).get("head"))
+    return type(getattr(model, "model", [None])[-1]).__name__
 
 
 def export_metadata(path: Path | str) -> Mapping[str, Any]:

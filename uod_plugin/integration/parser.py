@@ -22,6 +22,8 @@ from uod_plugin.nn import (
     CSPTiny,
     FPNAttention,
     FullCBAM,
+    LightDetect,
+    LightFPN,
     RetinaDetect,
     RetinaFPN,
     SymDilaConv,
@@ -115,6 +117,13 @@ class _Network:
                 raise ValueError(f"its widths are a list or the word bare, not '{hidden}'")
             scaled = hidden and [self._scaled(width)[0] for width in hidden]
             return AnchorDetect(widths, nc, anchors, scaled, self._scaled(8)[1]), 1
+        if name == "LightDetect":
+            [nc] = arguments
+            return LightDetect(widths, nc, self._scaled(8)[1]), 1
+        if name == "LightFPN":
+            [wanted] = arguments
+            pyramid = LightFPN(widths, [self._scaled(width)[0] for width in wanted], self._scaled(8)[1])
+            return pyramid, pyramid.widths[0]
         if name in ("FPNAttention", "RetinaFPN"):
             if len(widths) != 3:
                 raise ValueError("it reads from three layers: [F3, F4, F5]")

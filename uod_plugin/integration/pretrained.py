@@ -17,6 +17,7 @@ from ultralytics.utils import LOGGER, RANK
 from uod_plugin.errors import UodError
 from uod_plugin.integration.ownership import has_our_layers
 from uod_plugin.integration.seams import diverted
+from uod_plugin.motion.background import CHANNELS
 from uod_plugin.nn import AnchorDetect, CSPTiny, TimmBackbone
 from uod_plugin.nn.darknet import EPS, Shape, is_darknet, read_darknet
 
@@ -25,6 +26,7 @@ def start_from(model: Any, checkpoint: Any, pretrained: Any) -> None:
     """Load what `pretrained` asks for, and say how much of the backbone stays random. `checkpoint` is loaded."""
     source = checkpoint.state_dict() if checkpoint else {}
     loaded = {id(p) for name, p in model.named_parameters() if name in source and source[name].shape == p.shape}
+    loaded |= _load_first_filters(model, source)
     filled: list[nn.Module] = []
     if is_darknet(pretrained):
         filled += load_darknet(model, Path(pretrained).expanduser())
@@ -35,6 +37,18 @@ def start_from(model: Any, checkpoint: Any, pretrained: Any) -> None:
             LOGGER.info(f"{backbone.name}: starts from its published weights")
     if RANK <= 0 and has_our_layers(model.yaml):
         _warn_of_random_backbone(model, loaded | {id(p) for module in filled for p in module.parameters()})
+
+
+def _load_first_filters(model: Any, source: dict[str, Any]) -> set[int]:
+    """Between a model with a background input and one without, the filters for the frame itself carry over."""
+    name, weight = next(model.named_parameters())
+    given = source.get(name)
+    if given is None or given.shape[:1] + given.shape[2:] != weight.shape[:1] + weight.shape[2:] or given.ndim != 4:
+        return set()
+    if {given.shape[1], weight.shape[1]} != {3, CHANNELS}:
+        return set()
+    weight.data.zero_()[:, :3] = given[:, :3]
+    return {id(weight)}
 
 
 @contextmanager

@@ -15,12 +15,13 @@ from ultralytics.utils import LOGGER
 from ultralytics.utils.checks import check_imgsz
 
 from uod_plugin.errors import UodError
+from uod_plugin.integration import motion
 from uod_plugin.integration.command import check_arguments, load_arguments
 from uod_plugin.integration.exporter import UodExporter
 from uod_plugin.integration.lookup import DEMO
 from uod_plugin.integration.onnx_ops import register_missing_operators
 from uod_plugin.integration.options import check_options, take_options
-from uod_plugin.integration.ownership import FORMAT_KEY, LAYERS, export_metadata, has_our_layers, is_our_spec
+from uod_plugin.integration.ownership import FORMAT_KEY, LAYERS, export_metadata, has_our_layers, head_name, is_our_spec
 from uod_plugin.integration.predictor import UodPredictor
 from uod_plugin.integration.pretrained import darknet_left_to_us
 from uod_plugin.integration.seams import diverted
@@ -56,12 +57,12 @@ def train(stock: Mode, yolo: Any, /, trainer: type | None = None, **arguments: A
 
 
 def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: Any) -> Any:
-    options = _checked(arguments)
+    options = _to_run(yolo, arguments)
     _check_export_size(yolo, arguments)
     arguments["data"] = arguments.get("data") or yolo.overrides.get("data")
     if not arguments["data"]:
         raise UodError(f"{yolo.model_name}: does not record a dataset; pass data=YOUR.yaml")
-    if _has_our_network(yolo):
+    if _has_our_network(yolo) and head_name(yolo.model) != "LightDetect":
         arguments.setdefault("rect", False)  # square, as a static export sees it: attention pools over the padding
     return stock(validator=_with_options(UodValidator, validator or DetectionValidator, options), **arguments)
 
@@ -69,7 +70,7 @@ def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: A
 def predict(
     stock: Mode, yolo: Any, /, source: Any = None, stream: bool = False, predictor: type | None = None, **arguments: Any
 ) -> Any:
-    options = _checked(arguments)
+    options = _to_run(yolo, arguments)
     _check_export_size(yolo, arguments)
     _refuse_for_anchors(yolo, arguments, "visualize")
     if arguments.get("mode") == "track" and _has_our_network(yolo):
@@ -79,14 +80,14 @@ def predict(
 
 def export(stock: Mode, yolo: Any, /, **arguments: Any) -> Any:
     register_missing_operators()
-    ours = _with_options(UodExporter, exporter.Exporter, _checked(arguments))
+    ours = _with_options(UodExporter, exporter.Exporter, _to_run(yolo, arguments))
     with diverted(exporter, "Exporter", lambda _stock, *args, **kwargs: ours(*args, **kwargs)):
         return stock(**arguments)
 
 
 def _has_our_network(yolo: Any) -> bool:
     if isinstance(yolo.model, (str, Path)):
-        return export_metadata(yolo.model).get("head") in LAYERS
+        return head_name(yolo.model) in LAYERS
     return has_our_layers(yolo.model.yaml)
 
 
@@ -100,6 +101,14 @@ def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
     options = take_options(arguments)
     check_options(options)
     check_arguments(arguments)
+    return options
+
+
+def _to_run(yolo: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    """`_checked`, for the modes that do not train. An untrained YAML can still be timed with its background input."""
+    options = _checked(arguments)
+    if options.get("motion") and yolo.cfg and not yolo.ckpt and not motion.takes_background(yolo.model):
+        motion.rebuild(yolo)
     return options
 
 

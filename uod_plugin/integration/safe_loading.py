@@ -10,13 +10,14 @@ from ultralytics.nn import tasks
 from ultralytics.utils import downloads
 
 from uod_plugin.errors import UodError
+from uod_plugin.integration.lookup import located
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import diverted
 
 
 def load_model(path: str | Path) -> YOLO:
-    """A checkpoint, an export or a model YAML, ours or stock. Only a YAML may be a name that is not a local file."""
-    path = Path(str(path).strip())  # as Ultralytics will
+    """A checkpoint, an export or a model YAML, ours or stock. Only a YAML or our own weights need not be local."""
+    path = located(str(path).strip())  # stripped, as Ultralytics will
     is_yaml = path.suffix.lower() in (".yaml", ".yml")
     if not (path.exists() or is_yaml):
         raise UodError(f"{path}: no such model file; nothing is downloaded")

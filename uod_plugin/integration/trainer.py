@@ -10,14 +10,17 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from ultralytics.engine import trainer as engine
+from ultralytics.nn.tasks import yaml_model_load
 from ultralytics.utils import DEFAULT_CFG, LOGGER, RANK, YAML
 from ultralytics.utils.checks import check_imgsz
 from ultralytics.utils.patches import imread
 
+from uod_plugin.data.clips import clips_of
 from uod_plugin.data.leakage import leak_warning
 from uod_plugin.errors import UodError
-from uod_plugin.integration import restoration
+from uod_plugin.integration import motion, restoration
 from uod_plugin.integration.checkpoints import AtomicCheckpoints
+from uod_plugin.integration.crop_dataset import CropDataset
 from uod_plugin.integration.data_yaml import load_data, our_datasets
 from uod_plugin.integration.dataset import UodDataset
 from uod_plugin.integration.devices import DeviceTuning
@@ -26,12 +29,15 @@ from uod_plugin.integration.ownership import MODEL_OPTIONS, has_our_layers
 from uod_plugin.integration.pretrained import darknet_left_to_us, start_from
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import diverted
-from uod_plugin.integration.validator import adopted
+from uod_plugin.integration.validator import adopted, scoring_set
 from uod_plugin.loss.priors import fit_priors
-from uod_plugin.nn import AnchorDetect
+from uod_plugin.motion.background import CHANNELS, STEP
+from uod_plugin.nn import AnchorDetect, LightDetect
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
 from uod_plugin.restore.tuning import MAX_FRAMES
 
+DEFAULT_CROP = 0.5
+NOT_WITH_CROPS = ("rect", "mixup", "cutmix", "shear", "perspective", "bgr", "contrast_stretch")
 RUN_KEY = "uod_run"
 """In the model's YAML dict: the options of the run that trained it, which only a resume reads."""
 
@@ -40,6 +46,7 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
     """The model's YAML dict is the record of our options, because Ultralytics drops arguments that it does not know."""
 
     uod_options: ClassVar[dict[str, Any]] = {}
+    data: dict[str, Any]
 
     def __init__(self, cfg: Any = DEFAULT_CFG, overrides: Any = None, _callbacks: Any = None) -> None:
         go_private()  # a DDP worker starts here
@@ -70,7 +77,10 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
     def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Any:
         if self.resume and getattr(weights, "names", None) != self.data["names"]:
             raise UodError(f"{self.args.data}: its classes are not those of the run to resume")
+        moving = self._uses_motion(cfg if isinstance(cfg, dict) else yaml_model_load(cfg))
+        data, self.data = self.data, {**self.data, "channels": CHANNELS} if moving else self.data
         model = super().get_model(copy.deepcopy(cfg), weights, verbose)
+        self.data = data
         size = check_imgsz(self.args.imgsz, stride=max(int(model.stride.max()), 32), max_dim=1)
         if self.resume:
             self._refuse_changes(model.yaml, size)
@@ -78,9 +88,31 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
             model.yaml.update({name: self.uod_options[name] for name in MODEL_OPTIONS if name in self.uod_options})
             model.yaml[RUN_KEY] = {name: v for name, v in self.uod_options.items() if name not in MODEL_OPTIONS}
             start_from(model, weights, self.args.pretrained)
+        model.yaml.pop("motion", None)
+        if moving:
+            motion.refuse_restoration(model.yaml.pop("restore", None))
+            motion.record(model)
         restoration.record(model, self._restoration(model.yaml.get("restore"), size))
         restoration.mark_input(model, restored=True)
         return model
+
+    def _uses_motion(self, spec: dict[str, Any]) -> bool:
+        """A model that never saw a background must not be given one later, so photos alone cannot train it."""
+        asked = self.uod_options.get("motion")
+        if self.resume or not (spec.get("motion") if asked is None else asked):
+            return self.resume and bool(spec.get("motion"))
+        if self.data["channels"] != 3:
+            raise UodError(f"{self.args.data}: motion=True needs colour images, not {self.data['channels']} channels")
+        if any(len(clip) > STEP for clip in clips_of(list(map(Path, self._training_files()))).values()):
+            return True
+        cause = f"{self.args.data}: has no clip of over {STEP} training frames, named like dive3_0012.jpg"
+        if asked:
+            raise UodError(f"{cause}, so motion=True has no background to learn from")
+        LOGGER.warning(f"{cause}, so the new model will not use motion.")
+        return False
+
+    def _training_files(self) -> list[str]:
+        return UodDataset(img_path=self.data["train"], data=self.data, augment=False).im_files
 
     def _refuse_changes(self, spec: dict[str, Any], size: int) -> None:
         recorded = {**DEFAULTS, **spec.get(RUN_KEY, {}), **spec}
@@ -95,7 +127,7 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
 
     def _restoration(self, value: Any, size: int) -> Restoration | None:
         if is_auto(value):
-            files = UodDataset(img_path=self.data["train"], data=self.data, augment=False).im_files
+            files = self._training_files()
             order = np.random.default_rng(0).permutation(len(files))
             usable = filter(is_usable, (imread(files[index]) for index in order))
             images = list(islice(usable, MAX_FRAMES))
@@ -109,12 +141,27 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
 
     def build_dataset(self, img_path: str, mode: str = "train", batch: int | None = None) -> Any:
         options = self.options
-        extra = {"rect": False} if mode == "val" and has_our_layers(self.network.yaml) else {}
+        if mode == "val":
+            given = {name: options[name] for name in ("look_ahead",) if options[name] is not None}
+            extra = scoring_set(motion.requested(given, self.network), type(self.network.model[-1]).__name__)
+            if has_our_layers(self.network.yaml):
+                extra["rect"] = isinstance(self.network.model[-1], LightDetect)
+        else:
+            extra = self._crop_set() if options["crop"] or options["motion"] or options["water"] else {}
         restore = parse_restoration(options["restore"], self.args.imgsz)
         with our_datasets(restoration=restore, contrast_stretch=options["contrast_stretch"], **extra):
             dataset = super().build_dataset(img_path, mode, batch)
         restoration.require_restoring(dataset, restore)
         return dataset
+
+    def _crop_set(self) -> dict[str, Any]:
+        options = self.options
+        unused = [name for name in NOT_WITH_CROPS if {**vars(self.args), **options}[name]]
+        if unused or self.data["channels"] != 3:
+            cause = f"{unused[0]}=" if unused else f"images of {self.data['channels']} channels"
+            raise UodError(f"{cause} cannot be used with crop=, water= or motion=; set them to 0 and False")
+        crop = options["crop"] or DEFAULT_CROP
+        return {"kind": CropDataset, "crop": crop, "water": options["water"], "motion": options["motion"]}
 
     def get_validator(self) -> Any:
         return adopted(super().get_validator())

@@ -13,10 +13,14 @@ from ultralytics.utils import LOGGER
 from ultralytics.utils.metrics import Metric
 
 from uod_plugin.errors import UodError
-from uod_plugin.integration import restoration
+from uod_plugin.integration import motion, restoration
+from uod_plugin.integration.clip_dataset import ClipDataset
 from uod_plugin.integration.data_yaml import load_data, our_datasets
+from uod_plugin.integration.motion import Motion
+from uod_plugin.integration.ownership import head_name
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.suppression import no_time_limit
+from uod_plugin.motion.background import CHANNELS
 
 
 class UodValidator(DetectionValidator):
@@ -30,6 +34,7 @@ class UodValidator(DetectionValidator):
     def __call__(self, trainer: Any = None, model: Any = None, **kwargs: Any) -> Any:
         if self.dataloader is None:  # a trainer brings its own, which already restores
             self.restore = restoration.requested(self.uod_options, model)
+            self.motion, self.head = motion.requested(self.uod_options, model), head_name(model)
         if trainer:
             restoration.mark_input(trainer.ema.ema, restored=True)
         with diverted(engine, "check_det_dataset", load_data), diverted(engine, "AutoBackend", _backend):
@@ -39,7 +44,7 @@ class UodValidator(DetectionValidator):
         size = -(-int(np.max(self.args.imgsz)) // self.stride) * self.stride
         if not isinstance(self.args.imgsz, list):
             self.args.imgsz = size
-        with our_datasets(restoration=restoration.fixed(self.restore, size)):
+        with our_datasets(restoration=restoration.fixed(self.restore, size), **scoring_set(self.motion, self.head)):
             dataset = super().build_dataset(img_path, mode, batch)
         restoration.require_restoring(dataset, self.restore)
         if not self.args.single_cls:
@@ -47,6 +52,8 @@ class UodValidator(DetectionValidator):
             for label in dataset.labels:
                 label["cls"] = model_class[label["cls"].astype(int)]
         self.data = {**self.data, "names": self.names, "nc": len(self.names)}
+        if self.motion:
+            self.data["channels"] = CHANNELS  # for the warm-up
         return dataset
 
     def _classes_by_name(self) -> np.ndarray:
@@ -81,6 +88,13 @@ class UodValidator(DetectionValidator):
             for index, name in self.names.items():
                 if not self.metrics.nt_per_class[index]:
                     LOGGER.info(f"{name:>22}     absent from the labels, and left out of the mean")
+
+
+def scoring_set(moving: Motion | None, head: str) -> dict[str, Any]:
+    """Arguments for `our_datasets`. Ultralytics pads more in validation than in prediction; our newer models do not."""
+    if moving:
+        return {"kind": ClipDataset, "look_ahead": moving.look_ahead, "pad": 0.0}
+    return {"pad": 0.0} if head == "LightDetect" else {}
 
 
 def adopted(validator: DetectionValidator) -> UodValidator:

@@ -4,6 +4,9 @@ from uod_plugin.nn.anchor_detect import AnchorDetect, NoConv
 from uod_plugin.nn.cbam import ChannelAttention, FullCBAM, SpatialAttention
 from uod_plugin.nn.csp_tiny import CSPRoute, CSPTiny
 from uod_plugin.nn.fpn_attention import FPNAttention
+from uod_plugin.nn.light_detect import LightDetect
+from uod_plugin.nn.light_fpn import LightFPN
+from uod_plugin.nn.motion_model import MotionModel
 from uod_plugin.nn.restoring_model import RestoringModel
 from uod_plugin.nn.retina import ConvReLU, RetinaDetect, RetinaFPN
 from uod_plugin.nn.sym_dila_conv import SymDilaConv
@@ -17,6 +20,9 @@ __all__ = [
     "ConvReLU",
     "FPNAttention",
     "FullCBAM",
+    "LightDetect",
+    "LightFPN",
+    "MotionModel",
     "NoConv",
     "RestoringModel",
     "RetinaDetect",

@@ -15,6 +15,7 @@ from uod_plugin.errors import UodError
 class TimmBackbone(nn.Module):
     """A (B, c1, H, W) RGB batch from 0 to 1, to a list of feature maps: timm's `out_indices` of the model `name`.
 
+    `without` names a part to leave out, such as a last block that only widens the features for a classifier.
     It is built with random weights, and only `load_pretrained` touches the network. A pickle holds the name and the
     weights but none of timm's classes, so a checkpoint loads safely, and outlives changes to those classes.
     """
@@ -22,19 +23,23 @@ class TimmBackbone(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, c1: int, name: str, indices: Sequence[int]) -> None:
+    def __init__(self, c1: int, name: str, indices: Sequence[int], without: str | None = None) -> None:
         super().__init__()
         if not isinstance(indices, (list, tuple)) or not indices or list(indices) != sorted(set(indices)):
             raise ValueError(f"the stages must be a rising list such as [2, 3, 4], not {indices}")
-        self.c1, self.name, self.indices = c1, name, list(indices)
+        self.c1, self.name, self.indices, self.without = c1, name, list(indices), without
         self.network = self._create(pretrained=False)
         self.widths = list(self.network.feature_info.channels())
+        if without:
+            with torch.no_grad():
+                self.widths = [level.shape[1] for level in self.network.eval()(torch.zeros(1, c1, 64, 64))]
+            self.network.train()
         for key in ("mean", "std"):
-            values = torch.tensor(self.network.pretrained_cfg[key])
-            self.register_buffer(key, (values if len(values) == c1 else values.mean().repeat(c1)).view(1, c1, 1, 1))
+            self.register_buffer(key, torch.tensor(self.network.pretrained_cfg[key]).view(1, -1, 1, 1))
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        return list(self.network((x - self.mean) / self.std))
+        # The published statistics are of RGB. Any other input is left to the first batch norm.
+        return list(self.network((x - self.mean) / self.std if self.c1 == self.mean.shape[1] else x))
 
     def load_pretrained(self) -> None:
         """Take the published weights from Hugging Face's cache, which downloads them the first time."""
@@ -57,6 +62,11 @@ class TimmBackbone(nn.Module):
         network = timm.create_model(
             self.name, pretrained=pretrained, features_only=True, out_indices=self.indices, in_chans=self.c1
         )
+        if self.without:
+            parent, _, part = self.without.rpartition(".")
+            if self.without not in dict(network.named_modules()):
+                raise ValueError(f"{self.name} has no part '{self.without}'")
+            setattr(network.get_submodule(parent), part, nn.Identity())
         for module in network.modules():
             if type(module) is nn.BatchNorm2d:
                 module.__class__ = _KeptBatchNorm

@@ -12,6 +12,7 @@ from typing import Callable, Iterable, Iterator, Optional, Union
 import cv2
 
 from . import selftest
+from .background import LOOK_AHEAD, MAX_LOOK_AHEAD
 from .boxes import CONF, IOU
 from .errors import RunnerError, say
 from .folder import Folder
@@ -35,6 +36,13 @@ def run(home: Optional[Path]) -> None:
     parser.add_argument("--frames", type=_within(int, 1, sys.maxsize), help="stop after this many")
     parser.add_argument("--threads", type=_within(int, 1, 1024), default=cores(), help="CPU threads (%(default)s)")
     parser.add_argument("--wait", type=_within(float, 0, float("inf")), help="seconds to wait for a live source")
+    motion = parser.add_mutually_exclusive_group()
+    motion.add_argument(
+        "--look-ahead",
+        type=_within(int, 0, MAX_LOOK_AHEAD),
+        help=f"later frames in a motion model's background ({LOOK_AHEAD} in a file, 0 from a live source)",
+    )
+    motion.add_argument("--no-motion", action="store_true", help="give a motion model no background")
     with _short_errors():
         _run(home, parser.parse_args())
 
@@ -49,6 +57,9 @@ def _run(home: Optional[Path], args: argparse.Namespace) -> None:
     cv2.setNumThreads(0)  # its pictures are small, and its pool would spin on cores that the network needs
     live = is_live(args.source) and not Path(args.source[:200]).is_file()
     source: Union[LiveSource, Recording]
+    if live and args.look_ahead:
+        raise RunnerError("--look-ahead: a live source has no later frames")
+    look_ahead = None if args.no_motion else 0 if live else LOOK_AHEAD if args.look_ahead is None else args.look_ahead
     if live:
         source, (workers, threads) = LiveSource(args.source, args.wait), (1, args.threads)
     else:
@@ -58,7 +69,7 @@ def _run(home: Optional[Path], args: argparse.Namespace) -> None:
     frames = _with_advice(islice(source, args.frames), network.shape)
     count, start_s = 0, time.monotonic()
     with opened(args.out, live) as out:
-        for found in detect(network, frames, workers, args.conf, args.iou):
+        for found in detect(network, frames, workers, args.conf, args.iou, look_ahead):
             out.write(as_line(found, network.names))
             out.flush()
             count += 1

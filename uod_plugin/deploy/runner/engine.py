@@ -49,7 +49,7 @@ class TensorRtNetwork(Network):
 
     def __call__(self, tensor: np.ndarray) -> np.ndarray:
         tensor, output = np.ascontiguousarray(tensor, np.float32), np.empty(self._output_shape, np.float32)
-        if tensor.shape != (1, 3, *self.shape):
+        if tensor.shape != (1, self.channels, *self.shape):
             raise ValueError(f"the engine takes {self.shape}, not {tensor.shape}")
         with self._lock:
             self._cuda.copy(self._addresses[self._input], tensor.ctypes.data, tensor.nbytes, TO_DEVICE)

@@ -1,6 +1,6 @@
 """A frame's way into the network's input and its boxes' way back, rounded as Ultralytics rounds."""
 
-from typing import Tuple
+from typing import Optional, Tuple
 
 import cv2
 import numpy as np
@@ -31,14 +31,15 @@ class Letterbox:
         self.picture = cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
         self._top, self._left = (canvas[0] - height) // 2, (canvas[1] - width) // 2
 
-    def tensor(self) -> np.ndarray:
-        """(1, 3, H, W) float32 RGB from 0 to 1, padded."""
+    def tensor(self, stack: Optional[np.ndarray] = None) -> np.ndarray:
+        """(1, C, H, W) float32 from 0 to 1, padded: the picture's RGB, or `stack`, which is it with its background."""
         bottom = self.canvas[0] - self.picture.shape[0] - self._top
         right = self.canvas[1] - self.picture.shape[1] - self._left
-        padded = cv2.copyMakeBorder(
-            self.picture, self._top, bottom, self._left, right, cv2.BORDER_CONSTANT, value=PADDING
-        )
-        planes = np.stack(cv2.split(padded)[::-1])[None].astype(np.float32)
+        padded = [
+            cv2.copyMakeBorder(plane, self._top, bottom, self._left, right, cv2.BORDER_CONSTANT, value=PADDING)
+            for plane in (cv2.split(self.picture)[::-1] if stack is None else cv2.split(stack))
+        ]
+        planes = np.array([padded], np.float32)
         planes /= 255
         return planes
 

@@ -1,4 +1,4 @@
-"""An exported network as a function from (1, 3, H, W) to its first output, which several threads may call at once."""
+"""An exported network as a function from (1, C, H, W) to its first output, which several threads may call at once."""
 
 import ast
 import os
@@ -9,6 +9,7 @@ from typing import Any, List, Mapping, Sequence, Tuple
 
 import numpy as np
 
+from .background import CHANNELS
 from .errors import RunnerError
 
 
@@ -16,6 +17,7 @@ class Network:
     runtime: str
     precision: str
     shape: Tuple[int, int]  # the input's height and width
+    channels = 3  # or CHANNELS, for a model that takes a background
     names: List[str]  # empty where the file holds none
     output_name = ""
 
@@ -28,9 +30,11 @@ class Network:
             raise RunnerError("is not a YOLO detection model")
         stated = [1, 3, *_literal(metadata.get("imgsz", [0, 0]))]
         shape = [side if isinstance(side, int) and side > 0 else other for side, other in zip(dimensions, stated)]
-        if len(dimensions) != 4 or shape[:2] != [1, 3] or not all(shape):
+        # An engine from trtexec has no metadata, and is vouched for by its folder's self-test.
+        allowed = [[1, 3], [1, CHANNELS]] if metadata.get("motion") or not metadata else [[1, 3]]
+        if len(dimensions) != 4 or shape[:2] not in allowed or not all(shape):
             raise RunnerError(f"takes {list(dimensions)}, not one colour picture; export it with batch=1")
-        self.shape = shape[2], shape[3]
+        self.channels, self.shape = shape[1], (shape[2], shape[3])
         self.names = [str(name) for name in _literal(metadata.get("names", {})).values()]
         self.precision = {8: "INT8", 16: "FP16"}.get(_literal(metadata.get("args", {})).get("quantize"), "FP32")
 
@@ -74,7 +78,7 @@ class OpenVinoNetwork(Network):
         core = openvino.Core()
         model = core.read_model(next(folder.glob("*.xml")))
         self._describe([side.get_length() if side.is_static else -1 for side in model.input().partial_shape], metadata)
-        model.reshape([1, 3, *self.shape])
+        model.reshape([1, self.channels, *self.shape])
         settings = {"NUM_STREAMS": workers, "INFERENCE_NUM_THREADS": workers * threads, "ENABLE_CPU_PINNING": False}
         self._compiled = core.compile_model(model, "CPU", settings)
         if self.precision != "INT8":  # the CPU decides, whatever the file stores

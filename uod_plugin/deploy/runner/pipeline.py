@@ -3,10 +3,11 @@
 import os
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Deque, Iterable, Iterator, NamedTuple, Tuple
+from typing import Deque, Iterable, Iterator, NamedTuple, Optional, Tuple
 
 import numpy as np
 
+from .background import LOOK_AHEAD, Estimator, stacked
 from .boxes import CONF, IOU, select
 from .frame import Frame
 from .letterbox import Letterbox
@@ -14,6 +15,7 @@ from .networks import Network
 
 MAX_WORKERS = 4  # each holds a set of activations
 MAX_DECODER_THREADS = 4  # each holds a full-size frame
+Shrunk = Tuple[int, float, Letterbox]  # a frame's number and time, and its picture at the network's size
 
 
 class Detections(NamedTuple):
@@ -38,18 +40,34 @@ def frame_boxes(output: np.ndarray, letterbox: Letterbox, conf: float = CONF, io
     return boxes
 
 
+def prepared(
+    network: Network, frames: Iterable[Frame], look_ahead: Optional[int]
+) -> Iterator[Tuple[Shrunk, Optional[np.ndarray]]]:
+    """Each frame, and for a motion model its `stacked` input. With `look_ahead=None` each is a photo."""
+    shrunk = ((frame.number, frame.time_s, Letterbox(frame.image, network.shape)) for frame in frames)
+    if network.channels == 3 or look_ahead is None:
+        return ((frame, None if network.channels == 3 else stacked(frame[2].picture)) for frame in shrunk)
+    return Estimator[Shrunk](look_ahead).run((frame[2].picture, frame) for frame in shrunk)
+
+
 def detect(
-    network: Network, frames: Iterable[Frame], workers: int = 1, conf: float = CONF, iou: float = IOU
+    network: Network,
+    frames: Iterable[Frame],
+    workers: int = 1,
+    conf: float = CONF,
+    iou: float = IOU,
+    look_ahead: Optional[int] = LOOK_AHEAD,
 ) -> Iterator[Detections]:
     """Each frame's boxes, in order. This thread decodes and shrinks frames while `workers` run the network.
 
-    With one worker nothing is read ahead, so a live source's frame is as fresh as it can be.
+    With one worker and no look-ahead nothing is read ahead, so a live source's frame is as fresh as it can be.
     """
 
-    def finish(number: int, time_s: float, letterbox: Letterbox) -> Detections:
-        return Detections(number, time_s, frame_boxes(network(letterbox.tensor()), letterbox, conf, iou))
+    def finish(frame: Shrunk, stack: Optional[np.ndarray]) -> Detections:
+        number, time_s, letterbox = frame
+        return Detections(number, time_s, frame_boxes(network(letterbox.tensor(stack)), letterbox, conf, iou))
 
-    jobs = ((frame.number, frame.time_s, Letterbox(frame.image, network.shape)) for frame in frames)
+    jobs = prepared(network, frames, look_ahead)
     if workers == 1:
         yield from (finish(*job) for job in jobs)
         return

@@ -10,6 +10,7 @@ from typing import Tuple
 import cv2
 import numpy as np
 
+from .background import stacked
 from .boxes import candidates, is_final
 from .errors import RunnerError
 from .folder import ONNX, SAMPLES, STAMPED_OUTPUT, Folder, sha256
@@ -22,6 +23,16 @@ MUST_AGREE = 0.9  # of them
 # also sums in FP16. Weights that are closer than this are told apart by the name of the output.
 TOLERANCE = {32: (0.01, 0.05), 16: (0.04, 0.2), 8: (0.1, 0.6)}
 EDGE_ROUNDING = 1 / 1024  # of the input's long side: one step of FP16
+
+
+def output_for(network: Network, image: np.ndarray) -> np.ndarray:
+    """A motion model gets the picture, moved aside, as its background: so its weights for motion are tested too."""
+    letterbox = Letterbox(image, network.shape)
+    if network.channels == 3:
+        return network(letterbox.tensor())
+    background = cv2.cvtColor(np.roll(letterbox.picture, 16, 1), cv2.COLOR_BGR2RGBA)
+    background[..., 3] = 8
+    return network(letterbox.tensor(stacked(letterbox.picture, background)))
 
 
 def best_rows(output: np.ndarray) -> np.ndarray:
@@ -63,7 +74,7 @@ def check(folder: Folder, model: Path, network: Network) -> Tuple[int, int]:
         image = cv2.imdecode(np.fromfile(str(path), np.uint8), cv2.IMREAD_COLOR) if path.stat().st_size else None
         if image is None:
             raise RunnerError(f"{path}: is damaged; copy the folder again")
-        output = network(Letterbox(image, network.shape).tensor())
+        output = output_for(network, image)
         if not is_final(output) and len(output) != 4 + len(folder.names):
             raise RunnerError(
                 f"{model}: failed the self-test: it has {len(output) - 4} classes, not {len(folder.names)}"

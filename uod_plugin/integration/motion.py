@@ -1,0 +1,72 @@
+"""Whether a run gives its model backgrounds, and the model that can take them."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Mapping
+
+import cv2
+import numpy as np
+from ultralytics.nn.tasks import DetectionModel
+
+from uod_plugin.errors import UodError
+from uod_plugin.integration.options import restores
+from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, export_metadata
+from uod_plugin.motion.background import CHANNELS, LOOK_AHEAD
+from uod_plugin.nn import MotionModel
+
+
+@dataclass(frozen=True)
+class Motion:
+    """For a model with a background input. `look_ahead` is in frames, and None where every frame is a photo."""
+
+    look_ahead: int | None
+
+
+def takes_background(model: Any) -> bool:
+    """`model` is a network, or an export's path."""
+    if isinstance(model, (str, Path)):
+        return str(export_metadata(model).get("motion")) == "True"
+    return isinstance(model, MotionModel) and model.yaml["channels"] == CHANNELS
+
+
+def requested(options: Mapping[str, Any], model: Any) -> Motion | None:
+    """What the caller must give `model`, or None for plain pictures."""
+    if not takes_background(model):
+        if options.get("motion"):
+            name = model if isinstance(model, (str, Path)) else getattr(model, "pt_path", None) or "the model"
+            raise UodError(f"{name}: has no background input, so it cannot use motion=True; train with motion=True")
+        return None
+    refuse_restoration(options.get("restore"))
+    return Motion(options.get("look_ahead", LOOK_AHEAD) if options.get("motion", True) else None)
+
+
+def refuse_restoration(restore: Any) -> None:
+    if restores(restore):
+        raise UodError("restore= cannot be used with a motion model; `uod restore` can restore the footage first")
+
+
+def record(model: DetectionModel) -> None:
+    """Make a network that was built for `CHANNELS` a motion model."""
+    if type(model) is not DetectionModel:
+        raise UodError(f"motion=True cannot be recorded in a {type(model).__name__}")
+    model.yaml.update({"motion": True, FORMAT_KEY: FORMAT})
+    model.__class__ = MotionModel
+
+
+def rebuild(yolo: Any) -> None:
+    """Give the untrained network of a YAML its background input."""
+    plain = yolo.model
+    refuse_restoration(plain.yaml.get("restore"))
+    yolo.model = DetectionModel(copy.deepcopy(plain.yaml), ch=CHANNELS, verbose=False)
+    yolo.model.args, yolo.model.task = plain.args, plain.task
+    record(yolo.model)
+
+
+def fitted(image: np.ndarray, imgsz: Any) -> np.ndarray:
+    """`image` at the size that prediction's letterbox gives it. `imgsz` is a side, or a height and a width."""
+    scale = float(np.min(np.divide(imgsz, image.shape[:2])))
+    size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)

@@ -1,0 +1,133 @@
+"""The background estimator: the per-pixel median of nearby frames that show the same view, and their spread.
+
+Training, validation, prediction and the Jetson runner all use this file. It is copied to the board as it is, so it
+stays Python 3.6 and imports nothing of ours. Pictures are uint8 BGR at the network's scale, before padding.
+"""
+
+import functools
+from collections import deque
+from typing import Deque, Generic, Iterable, Iterator, List, Optional, Sequence, Tuple, TypeVar
+
+import cv2
+import numpy as np
+
+CHANNELS = 7  # the frame's RGB, the background's RGB, and the spread
+STEP = 4  # frames from one sample to the next
+HISTORY = 64  # samples behind a frame
+LOOK_AHEAD, MAX_LOOK_AHEAD = 64, 256  # frames; each is held in memory until its background is known
+DEPTH = 21  # samples in a median
+UNKNOWN = 255  # the spread where there is no background
+SAME_VIEW = 0.3  # the least correlation of two textures: waving seagrass gives 0.3 or more, a pan of 8 px less
+
+Payload = TypeVar("Payload")
+
+
+class Sample:
+    """A picture, and its coarse texture as a unit vector."""
+
+    def __init__(self, picture: np.ndarray) -> None:
+        self.picture = picture
+        grey = cv2.pyrDown(cv2.pyrDown(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)).astype(np.float32))
+        # Clipped, so that one large fish does not outweigh the faint scene around it.
+        texture = np.clip(grey - cv2.blur(grey, (7, 7)), -2, 2).ravel()
+        # The extra element makes any two featureless views alike: open water has no texture to compare.
+        texture = np.append(texture, np.float32(0.15 * np.sqrt(texture.size)))
+        self.texture = texture / np.linalg.norm(texture)
+
+    def same_view(self, other: "Sample") -> bool:
+        return self.picture.shape == other.picture.shape and bool(self.texture @ other.texture >= SAME_VIEW)
+
+
+def window(anchor: int, count: int, ahead: int) -> List[int]:
+    """Which of `count` samples make the background at sample `anchor`, given `ahead` later ones at most."""
+    first, last = max(anchor - HISTORY, 0), min(anchor + ahead, count - 1)
+    taken = min(last - first + 1, DEPTH)
+    return [first + (last - first) * place // max(taken - 1, 1) for place in range(taken)]
+
+
+def estimate(samples: Sequence[Sample], anchor: Sample) -> Optional[np.ndarray]:
+    """The background's RGB and spread, (H, W, 4). None for a lone frame, and where the camera is on the move."""
+    pictures = [sample.picture for sample in samples if sample.same_view(anchor)]
+    count = len(pictures)
+    if count < max(2, len(samples) / 3):
+        return None
+    for low, high in _sorting_network(count):  # 20 times as fast as numpy's median
+        pictures[low], pictures[high] = cv2.min(pictures[low], pictures[high]), cv2.max(pictures[low], pictures[high])
+    median = cv2.addWeighted(pictures[(count - 1) // 2], 0.5, pictures[count // 2], 0.5, 0)
+    spread = cv2.cvtColor(cv2.subtract(pictures[-1 - count // 6], pictures[count // 6]), cv2.COLOR_BGR2GRAY)
+    background = cv2.cvtColor(median, cv2.COLOR_BGR2RGBA)
+    background[..., 3] = np.minimum(spread, UNKNOWN - 1)
+    return background
+
+
+@functools.lru_cache(maxsize=None)
+def _sorting_network(count: int) -> List[Tuple[int, int]]:
+    """The pairs to put in order, one after another, so that `count` values end up sorted (Batcher, 1968)."""
+    pairs = []
+    run = 1
+    while run < count:
+        gap = run
+        while gap:
+            for start in range(gap % run, count - gap, 2 * gap):
+                lows = range(start, min(start + gap, count - gap))
+                pairs += [(low, low + gap) for low in lows if low // (2 * run) == (low + gap) // (2 * run)]
+            gap //= 2
+        run *= 2
+    return pairs
+
+
+def stacked(picture: np.ndarray, background: Optional[np.ndarray] = None) -> np.ndarray:
+    """The network's input, (H, W, 7). With no background, the frame stands in for it."""
+    if background is None:
+        background = cv2.cvtColor(picture, cv2.COLOR_BGR2RGBA)  # its alpha is UNKNOWN
+    stack = np.empty((*picture.shape[:2], CHANNELS), np.uint8)
+    cv2.mixChannels([picture, background], [stack], [2, 0, 1, 1, 0, 2, 3, 3, 4, 4, 5, 5, 6, 6])
+    return stack
+
+
+def stacked_at(frame: Sample, anchor: Sample, background: Optional[np.ndarray]) -> np.ndarray:
+    """`stacked`, for a frame that may come after a cut: `anchor` is the last sample up to it."""
+    return stacked(frame.picture, background if frame.same_view(anchor) else None)
+
+
+class Estimator(Generic[Payload]):
+    """One video's frames in, and the same frames out with their backgrounds, at most `look_ahead` frames later.
+
+    `stride` says that only every so many frames of the video are given, so that the window covers the same time.
+    """
+
+    def __init__(self, look_ahead: int = LOOK_AHEAD, stride: int = 1) -> None:
+        self._step = max(round(STEP / stride), 1)
+        self._ahead = look_ahead // (self._step * stride)
+        self._samples: Deque[Sample] = deque(maxlen=HISTORY + 1 + self._ahead)
+        self._waiting: Deque[Tuple[Payload, Sample]] = deque()
+        self._given = self._sampled = 0
+        self._background: Optional[np.ndarray] = None
+
+    def push(self, picture: np.ndarray, payload: Payload) -> List[Tuple[Payload, np.ndarray]]:
+        """Add the next frame. Returns the payload and `stacked` input of each frame that is now ready."""
+        sample = Sample(picture)
+        if self._given % self._step == 0:
+            self._samples.append(sample)
+            self._sampled += 1
+        self._given += 1
+        self._waiting.append((payload, sample))
+        # One out for one in, so that a consumer's load is even.
+        return [self._next()] if len(self._waiting) > self._ahead * self._step else []
+
+    def run(self, frames: Iterable[Tuple[np.ndarray, Payload]]) -> Iterator[Tuple[Payload, np.ndarray]]:
+        """`push` a whole video."""
+        for picture, payload in frames:
+            yield from self.push(picture, payload)
+        while self._waiting:
+            yield self._next()
+
+    def _next(self) -> Tuple[Payload, np.ndarray]:
+        place, phase = divmod(self._given - len(self._waiting), self._step)
+        dropped = self._sampled - len(self._samples)
+        anchor = self._samples[place - dropped]
+        if not phase:
+            chosen = window(place, self._sampled, self._ahead)
+            self._background = estimate([self._samples[index - dropped] for index in chosen], anchor)
+        payload, frame = self._waiting.popleft()
+        return payload, stacked_at(frame, anchor, self._background)

@@ -1,0 +1,47 @@
+"""Backgrounds for clips that are stored as numbered images, in whatever order the images are asked for."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from pathlib import Path
+from typing import Callable, Optional, Sequence
+
+import numpy as np
+
+from uod_plugin.data.clips import clips_of
+from uod_plugin.motion.background import HISTORY, STEP, Sample, estimate, stacked, stacked_at, window
+
+Reader = Callable[[Path], Optional[np.ndarray]]
+
+
+class Stills:
+    """Gives each image the input that `Estimator` would give it, were its clip a video."""
+
+    def __init__(self, images: Sequence[Path], look_ahead: int) -> None:
+        clips = clips_of(images).values()
+        self.places = {image: (clip, place) for clip in clips for place, image in enumerate(clip)}
+        """Each image's clip and its place there, in the order that is quickest to go through."""
+        self._ahead = look_ahead // STEP
+        self._samples: OrderedDict[Path, Sample | None] = OrderedDict()
+        self._latest: tuple[Path | None, np.ndarray | None] = None, None
+
+    def stacked(self, image: Path, picture: np.ndarray, read: Reader) -> np.ndarray:
+        """`picture` is that of `image`. `read` gives any other's at the same scale, or None if it cannot."""
+        clip, place = self.places[image]
+        first = clip[place - place % STEP]
+        anchor = self._sample(first, read) if len(clip) > STEP else None
+        if anchor is None:
+            return stacked(picture)
+        if self._latest[0] != first:
+            chosen = window(place // STEP, -(-len(clip) // STEP), self._ahead)
+            samples = filter(None, [self._sample(clip[index * STEP], read) for index in chosen])
+            self._latest = first, estimate(list(samples), anchor)
+        return stacked_at(Sample(picture), anchor, self._latest[1])
+
+    def _sample(self, image: Path, read: Reader) -> Sample | None:
+        if image not in self._samples:
+            picture = read(image)
+            self._samples[image] = None if picture is None else Sample(picture)
+            if len(self._samples) > 2 * (HISTORY + self._ahead):
+                self._samples.popitem(last=False)
+        return self._samples[image]

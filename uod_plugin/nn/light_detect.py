@@ -1,0 +1,45 @@
+"""An anchor-free head that is cheap enough for a level at stride 4."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Sequence
+
+import torch
+from torch import Tensor, nn
+from ultralytics.nn.modules import Detect
+
+from uod_plugin.nn.light_fpn import separable
+
+PRIOR = 0.004  # of a cell holding an animal. From Ultralytics' own, 20 times lower at stride 4, training starts slowly
+MAX_LOG_DISTANCE = 6.0  # 400 cells: at stride 32, FP16 still holds the box
+
+
+class LightDetect(Detect):
+    """Ultralytics' `Detect`, with its decoding and its loss, but one separable convolution for boxes and classes.
+
+    Distances to a box's sides are predicted as logarithms, so that any level reaches any size in few steps.
+    """
+
+    def __init__(self, c1: Sequence[int], nc: int, act: nn.Module) -> None:
+        super().__init__(nc, reg_max=1, ch=c1)
+        # Ultralytics looks for each branch's first convolution at [0], and INT8 spares the one at [2].
+        self.cv2 = nn.ModuleList(nn.Sequential(*separable(c, 3, act), nn.Conv2d(c, 4, 1)) for c in c1)
+        self.cv3 = nn.ModuleList(nn.Sequential(nn.Identity(), nn.Identity(), nn.Conv2d(c, nc, 1)) for c in c1)
+
+    def forward_head(self, x: list[Tensor], **_branches: Any) -> dict[str, Any]:
+        boxes, scores = [], []
+        for level, (depthwise, pointwise, box), (_, _, score) in zip(x, self.cv2, self.cv3):
+            shared = pointwise(depthwise(level))
+            boxes.append(box(shared).flatten(2))
+            scores.append(score(shared).flatten(2))
+        logs, logits = torch.cat(boxes, 2), torch.cat(scores, 2)
+        if self.training:  # the loss takes its precision from these, and bfloat16 cannot tell neighbouring cells apart
+            logs, logits = logs.float(), logits.float()
+        return {"boxes": logs.clamp(max=MAX_LOG_DISTANCE).exp(), "scores": logits, "feats": x}
+
+    def bias_init(self) -> None:
+        for (_, _, box), (_, _, score) in zip(self.cv2, self.cv3):
+            nn.init.constant_(box.bias, 0.7)  # boxes start four cells wide
+            box.weight.data *= 0.1
+            nn.init.constant_(score.bias, math.log(PRIOR / self.nc))
