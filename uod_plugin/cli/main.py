@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from uod_plugin.cli import bench, data, evaluate, jetson, restore, study
+from uod_plugin.cli import bench, data, evaluate, jetson, restore, study, survey
 from uod_plugin.errors import UodError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -15,6 +15,7 @@ app.command()(jetson.jetson)
 app.command()(bench.bench)
 app.command("eval")(evaluate.evaluate)
 app.command()(study.study)
+app.command()(survey.survey)
 
 
 @app.callback()

@@ -1,0 +1,103 @@
+"""Runs that are killed, repeated, changed or spread over a cluster."""
+
+import json
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from uod_plugin.errors import UodError
+from uod_plugin.files import locked_folder
+from uod_plugin.survey import surveying
+from uod_plugin.survey.surveying import Extras, Settings
+
+
+def test_a_killed_run_resumes_to_the_same_tables(kit, survey, detector, dives, tmp_path):
+    videos, out = shutil.copytree(dives, tmp_path / "dives"), tmp_path / "out"
+    long = kit.video(videos / "wall.ts", 90, lambda n: kit.school(n // 20))
+    long.write_bytes(long.read_bytes() * 20)
+    command = [Path(sys.executable).with_name("uod"), "survey", videos, "--out", out, "--model", detector, "--fps", "9"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
+        while run.poll() is None and len(list(out.glob("store/[!.]*.npz"))) < 2:
+            time.sleep(0.002)
+        run.kill()
+    done = {path: path.stat().st_mtime_ns for path in out.glob("store/[!.]*.npz")}
+    assert 2 <= len(done) < 5
+    with pytest.raises(UodError, match="is not done"):
+        surveying.publish(out)
+    assert not (out / "maxn.csv").exists()
+    (out / ".maxn.0123abcd.partial.csv").write_text("half a table")
+
+    assert "left" in survey(videos, out, "--fps", 9).stderr
+    survey(videos, tmp_path / "plain", "--fps", 9)
+    assert kit.tables(out) == kit.tables(tmp_path / "plain")
+    assert done == {path: path.stat().st_mtime_ns for path in done}
+
+
+def test_a_dask_cluster_gives_the_same_tables(kit, survey, dives, surveyed, dask_cluster, tmp_path):
+    survey(dives.name, tmp_path, "--fps", 3, "--scheduler", dask_cluster.scheduler_address, cwd=dives.parent)
+    assert kit.tables(tmp_path) == kit.tables(surveyed)
+    assert sum(kind.state_counts["memory"] for kind in dask_cluster.scheduler.task_prefixes.values()) == 4
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        (Settings(), "--fps 3"),
+        (Settings(3, conf=0.77), "--conf"),
+        (Settings(3, start_s=1), "--start 0"),
+        (Settings(3, minutes=1), "no --minutes"),
+    ],
+)
+def test_other_settings_are_refused(kit, detector, dives, surveyed, results, settings, cause):
+    with pytest.raises(UodError, match=f"was begun with {cause}"):
+        surveying.survey([dives], results, detector, settings)
+    assert (results / "survey.json").read_bytes() == (surveyed / "survey.json").read_bytes()
+
+
+def test_another_model_of_the_same_name_is_refused(kit, survey, dives, results, tmp_path):
+    other = kit.detector(tmp_path / "squares.onnx", ["fish", "prawn"])
+    assert "was begun with another model" in survey(dives, results, "--fps", 3, model=other, ok=False).stderr
+
+
+def test_other_videos_other_files_a_later_format_and_a_second_writer_are_refused(kit, detector, dives, results):
+    def run(videos, out):
+        surveying.survey([videos], out, detector, Settings(3))
+
+    with pytest.raises(UodError, match="was begun with other videos"):
+        run(kit.video(results.parent / "wreck.mp4", 3), results)
+    with pytest.raises(UodError, match="already holds files"):
+        run(dives, dives)
+    with locked_folder(results), pytest.raises(UodError, match="another run"):
+        run(dives, results)
+    record = results / "survey.json"
+    record.write_text(json.dumps({**json.loads(record.read_text()), "format": 2}))
+    with pytest.raises(UodError, match="from a later uod_plugin"):
+        run(dives, results)
+
+
+def test_videos_that_changed_are_read_again_and_lose_their_review(kit, detector, dives, results, tmp_path):
+    videos, review = shutil.copytree(dives, tmp_path / "dives"), tmp_path / "review.csv"
+    review.write_text("recording,species,maxn\nGH010124,fish,9\nGH010123,fish,8\n")
+    surveying.publish(results, Extras(review))
+    kit.video(videos / "GH020124.MP4", 30, lambda n: kit.school(5))
+    (videos / "reef.mp4").unlink()
+    (results / "viame" / "mine.csv").write_text("a user's own")
+    outcome = surveying.survey([videos], results, detector, Settings(3))
+    assert outcome.maxn == {"day 2/sand": {}, "GH010123": {"fish": 8}, "GH010124": {"fish": 5}}
+    assert [note.partition(":")[0] for note in outcome.notes] == [
+        "2 of 3 recordings were already done",
+        "reef",
+        "GH010124",
+    ]
+    assert [(results / "viame" / name).exists() for name in ("reef.csv", "mine.csv")] == [False, True]
+
+
+def test_a_damaged_store_is_made_again(kit, detector, dives, surveyed, results):
+    for size, path in enumerate(results.glob("store/*.npz")):
+        path.write_bytes(path.read_bytes()[: size * 700])
+    surveying.survey([dives], results, detector, Settings(3))
+    assert kit.tables(results) == kit.tables(surveyed)

@@ -1,0 +1,70 @@
+"""The frames that the model was least sure of, as a dataset whose labels a person can correct."""
+
+from __future__ import annotations
+
+import heapq
+from collections import defaultdict
+from contextlib import closing
+from pathlib import Path
+from typing import Iterator
+
+import numpy as np
+
+from uod_plugin.data.clips import FOLDER_MARK
+from uod_plugin.data.layout import make_folders, write_labels, write_yaml
+from uod_plugin.data.progress import watched
+from uod_plugin.errors import UodError
+from uod_plugin.files import atomic_folder
+from uod_plugin.survey.folder import Survey
+from uod_plugin.survey.footage import Footage
+from uod_plugin.survey.scan import Scan
+from uod_plugin.survey.scanning import jpeg
+
+APART_S = 1.0  # closer frames teach the same thing
+
+
+def write_doubts(survey: Survey, frames: int, folder: Path) -> int:
+    """Write up to `frames` pictures, model-labelled with the boxes that counted, and return how many there were."""
+    ranked = (
+        (doubt / (1 + rank), place, sample)  # so that one murky recording does not fill the set
+        for place, scan in enumerate(survey.scans())
+        for rank, (doubt, sample) in zip(range(frames), _by_doubt(scan, survey.settings.conf))
+    )
+    chosen = defaultdict(list)
+    for _, place, sample in heapq.nlargest(frames, ranked):
+        chosen[place].append(sample)
+    if chosen:
+        with atomic_folder(folder) as draft:
+            make_folders(draft, ["train"])
+            write_yaml(draft, survey.species, ["train"])
+            for place in watched(sorted(chosen), "Cutting frames", len(chosen)):
+                _cut(survey, place, chosen[place], draft)
+    return sum(map(len, chosen.values()))
+
+
+def _by_doubt(scan: Scan, conf: float) -> Iterator[tuple[float, int]]:
+    """A box is in most doubt at the threshold, or if it scored well and no other frame bore it out."""
+    scores = scan.boxes[:, 4].astype(float)
+    doubts = np.where(scan.tracks > 0, (1 - scores) / max(1 - conf, 1e-6), np.minimum(scores / conf, 1))
+    totals = np.bincount(scan.sample_of, doubts**2, len(scan.samples))
+    while totals.any():
+        sample = int(totals.argmax())
+        yield float(totals[sample]), sample
+        totals[np.abs(scan.samples["time_s"] - scan.samples["time_s"][sample]) < APART_S] = 0
+
+
+def _cut(survey: Survey, place: int, samples: list[int], folder: Path) -> None:
+    recording = survey.recordings[place]
+    scan = survey.scan(recording)
+    assert scan is not None
+    wanted = {int(scan.samples["frame"][sample]): sample for sample in samples}
+    with closing(Footage(recording).frames()) as frames:
+        for frame in (frame for frame in frames if frame.index in wanted):
+            name = f"{recording.name.replace('/', FOLDER_MARK)}_f{frame.index:06d}.jpg"
+            (folder / "images" / "train" / name).write_bytes(jpeg(frame.image, 95))
+            rows = scan.boxes[(scan.sample_of == wanted.pop(frame.index)) & (scan.tracks > 0)]
+            corners = rows[:, :4] / np.tile(frame.shape[::-1], 2)
+            write_labels(folder, "train", name, list(zip(rows[:, 5].astype(int), map(tuple, corners))))
+            if not wanted:
+                return
+    raise UodError(f"{recording.videos[0].path}: no longer gives frame {min(wanted)}")

@@ -1,0 +1,95 @@
+"""A survey's folder: the record of how it was made, and the stored scans from which it resumes."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Iterator
+
+from uod_plugin import __version__
+from uod_plugin.data.text import read_text
+from uod_plugin.errors import UodError
+from uod_plugin.files import atomic_file
+from uod_plugin.survey.recordings import RECORD, Recording, Video
+from uod_plugin.survey.scan import Scan
+from uod_plugin.survey.settings import Settings
+
+FORMAT = 1
+STORE = "store"
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What `survey.json` in `folder` says."""
+
+    folder: Path
+    model: str
+    sha256: str
+    species: tuple[str, ...]
+    settings: Settings
+    recordings: tuple[Recording, ...]
+
+    def save(self) -> None:
+        record = {
+            "format": FORMAT,
+            "uod_plugin": __version__,
+            "model": {"name": self.model, "sha256": self.sha256, "species": self.species},
+            "settings": asdict(self.settings),
+            "recordings": list(map(asdict, self.recordings)),
+        }
+        with atomic_file(self.folder / RECORD) as draft:
+            draft.write_text(json.dumps(record, indent=1, default=str) + "\n")
+        (self.folder / STORE).mkdir(exist_ok=True)
+
+    @classmethod
+    def load(cls, folder: Path) -> Survey:
+        path = folder / RECORD
+        if not path.is_file():
+            raise UodError(f"{folder}: holds no survey; name the videos to start one")
+        try:
+            record = json.loads(read_text(path, limit_mib=256))
+            if record["format"] > FORMAT:
+                raise UodError(f"{path}: has format {record['format']}, from a later uod_plugin; upgrade to use it")
+            model = record["model"]
+            recordings = tuple(
+                Recording(one["name"], tuple(Video(**{**file, "path": Path(file["path"])}) for file in one["videos"]))
+                for one in record["recordings"]
+            )
+            settings = Settings(**record["settings"])
+            return cls(folder, model["name"], model["sha256"], tuple(model["species"]), settings, recordings)
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise UodError(f"{path}: is damaged, or is not the record of a survey") from None
+
+    def require_same(self, earlier: Survey) -> None:
+        """Refuse to mix counts that were made in different ways."""
+        changes = [] if self.sha256 == earlier.sha256 else [f"another model ({earlier.model}, {earlier.sha256[:12]})"]
+        for name, value in asdict(earlier.settings).items():
+            if value != getattr(self.settings, name):
+                option = "--" + name.partition("_")[0]
+                changes.append(f"no {option}" if value is None else f"{option} {value:g}")
+        if {one.name for one in self.recordings}.isdisjoint(one.name for one in earlier.recordings):
+            changes.append(f"other videos ({earlier.recordings[0].videos[0].path})")
+        if changes:
+            raise UodError(f"{self.folder}: was begun with {' and '.join(changes)}; repeat that, or choose a new --out")
+
+    def scan_file(self, recording: Recording) -> Path:
+        """Its name changes with the videos, so one that was replaced or gained a chapter is read again."""
+        state = [recording.name, *((video.name, video.size, video.changed_ns) for video in recording.videos)]
+        return self.folder / STORE / f"{hashlib.sha256(json.dumps(state).encode()).hexdigest()[:24]}.npz"
+
+    def scan(self, recording: Recording) -> Scan | None:
+        try:
+            return Scan.load(self.scan_file(recording))
+        except (FileNotFoundError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
+            return None
+
+    def scans(self) -> Iterator[Scan]:
+        """One at a time, so that memory does not grow with the survey."""
+        for recording in self.recordings:
+            scan = self.scan(recording)
+            if scan is None:
+                raise UodError(f"{self.folder}: {recording.name} is not done; resume with the survey's own command")
+            yield scan

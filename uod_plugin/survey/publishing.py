@@ -1,0 +1,176 @@
+"""Writes all that a survey's stored scans and its review give."""
+
+from __future__ import annotations
+
+import csv
+import hashlib
+import json
+import os
+from collections import Counter
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Iterator
+
+from uod_plugin.data.progress import watched
+from uod_plugin.errors import UodError
+from uod_plugin.files import atomic_file
+from uod_plugin.survey.counts import Counts, count
+from uod_plugin.survey.folder import STORE, Survey
+from uod_plugin.survey.recordings import Recording
+from uod_plugin.survey.report import picture_name, write_report
+from uod_plugin.survey.review import Review, load_review, read_review, save_review
+from uod_plugin.survey.tables import TABLES, caveat
+from uod_plugin.survey.track_files import track_files
+
+TO_LABEL = "to_label"
+
+
+@dataclass(frozen=True)
+class Extras:
+    """`corrections` is a review to apply. `video` and `to_label` have the videos decoded a second time."""
+
+    corrections: Path | None = None
+    video: bool = False
+    to_label: int = 0
+
+
+@dataclass
+class Outcome:
+    """`maxn` has the species that were seen, for each recording with counts. `problems` are losses of footage."""
+
+    maxn: dict[str, dict[str, int]] = field(default_factory=dict)
+    reviewed: int = 0
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def write_outputs(survey: Survey, extras: Extras) -> Outcome:
+    outcome = Outcome()
+    review = _review(survey, extras.corrections, outcome)
+    files = _Files(survey)
+    with ExitStack() as stack:
+        writers = {}
+        for name, table in TABLES.items():
+            draft = stack.enter_context(atomic_file(survey.folder / name))
+            file = stack.enter_context(draft.open("w", encoding="utf-8", errors="backslashreplace", newline=""))
+            writers[table] = csv.writer(file, delimiter=table.separator, lineterminator="\n")
+            writers[table].writerow(table.header.split())
+        for counts in _counted(survey, review, "Writing tables"):
+            for table, writer in writers.items():
+                writer.writerows(table.rows(counts, survey.settings))
+            files.write(counts)
+            _sum_up(counts, survey, outcome)
+    write_report(survey, review)
+    files.remove_the_rest()
+    if extras.video:
+        for recording, counts in zip(survey.recordings, _counted(survey, review, "Drawing videos")):
+            if counts.tallies:
+                files.draw(recording, counts)
+    if extras.to_label:
+        outcome.notes.append(_write_doubts(survey, extras.to_label))
+    return outcome
+
+
+def _counted(survey: Survey, review: Review, task: str) -> Iterator[Counts]:
+    return (count(scan, survey.species, review) for scan in watched(survey.scans(), task, len(survey.recordings)))
+
+
+def _review(survey: Survey, corrections: Path | None, outcome: Outcome) -> Review:
+    """The corrections on top of those that were applied before, which are kept in the store."""
+    kept = survey.folder / STORE / "review.json"
+    if not corrections and not kept.exists():
+        return {}
+    checks = {scan.recording: scan.check for scan in survey.scans() if len(scan.samples)}
+    verdicts = load_review(kept) if kept.exists() else {}
+    if corrections:
+        verdicts.update(read_review(corrections, survey.species, checks))
+        verdicts = {key: verdict for key, verdict in verdicts.items() if verdict.counts}
+        save_review(kept, verdicts)
+    review = {key: verdict for key, verdict in verdicts.items() if checks.get(key[0]) == verdict.check}
+    for recording in dict.fromkeys(key[0] for key in verdicts if key not in review):
+        outcome.notes.append(f"{recording}: its review is not applied, as its videos have changed or gone")
+    outcome.reviewed = len(review)
+    return review
+
+
+def _sum_up(counts: Counts, survey: Survey, outcome: Outcome) -> None:
+    scan = counts.scan
+    if counts.tallies:
+        outcome.maxn[scan.recording] = {tally.species: tally.maxn for tally in counts.tallies if tally.maxn}
+    outcome.problems += [f"{file.video}: {file.gaps}" for file in scan.accounts if file.status != "ok"]
+    if remark := caveat(scan, survey.settings):
+        (outcome.notes if counts.tallies else outcome.problems).append(f"{scan.recording}: {remark}")
+
+
+def _write_doubts(survey: Survey, frames: int) -> str:
+    from uod_plugin.survey.doubts import write_doubts
+
+    folder = survey.folder / TO_LABEL
+    if folder.exists():
+        return f"{folder} was left as it is, since it may hold your labels; move it away to get a new one"
+    written = write_doubts(survey, frames, folder)
+    return f"{written} frames to label are in {folder}" if written else "the model had no box to be unsure of"
+
+
+class _Files:
+    """The files of single videos. A list of them is kept, so that only our own are removed once out of date."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._list = survey.folder / STORE / "files.json"
+        self._earlier: dict[str, str] = {}
+        with suppress(OSError, ValueError):
+            self._earlier = dict(json.loads(self._list.read_text()))
+        self._current: dict[str, str] = {}
+        self._stems = Counter(os.path.splitext(video.name)[0] for one in survey.recordings for video in one.videos)
+        self._drawn: dict[str, str] = {}  # what each recording's annotated video would show
+
+    def write(self, counts: Counts) -> None:
+        scan, digest = counts.scan, hashlib.sha256(counts.scan.check.encode())
+        for file, viame, mot in track_files(counts):
+            stem = os.path.splitext(file.video)[0]
+            stem = stem if self._stems[stem] == 1 else file.video
+            digest.update(self._put(f"viame/{stem}.csv", viame.encode(errors="backslashreplace")).encode())
+            self._put(f"mot/{stem}.txt", mot.encode())
+        for sample, picture in scan.pictures.items():
+            self._put(picture_name(scan, sample), picture.full)
+        video = _video_name(scan.recording)
+        self._drawn[video] = digest.hexdigest()
+        if self._earlier.get(video) == self._drawn[video]:
+            self._current[video] = self._drawn[video]
+
+    def remove_the_rest(self) -> None:
+        for name in self._earlier.keys() - self._current.keys():
+            if name.startswith(("viame/", "mot/", "frames/", "annotated/")) and ".." not in Path(name).parts:
+                (self._survey.folder / name).unlink(missing_ok=True)
+        self._save()
+
+    def draw(self, recording: Recording, counts: Counts) -> None:
+        from uod_plugin.survey.annotating import annotate
+
+        name = _video_name(recording.name)
+        if name in self._current and (self._survey.folder / name).exists():
+            return
+        for video, account in zip(recording.videos, counts.scan.accounts):
+            if account.frames_decoded and not (video.path.exists() and video.path.stat().st_size == video.size):
+                raise UodError(f"{video.path}: has moved or changed; name the videos again")
+        annotate(recording, counts, self._survey.settings, self._survey.folder / name)
+        self._current[name] = self._drawn[name]
+        self._save()
+
+    def _put(self, name: str, content: bytes) -> str:
+        path = self._survey.folder / name
+        if not (path.is_file() and path.read_bytes() == content):
+            with atomic_file(path) as draft:
+                draft.write_bytes(content)
+        self._current[name] = ""
+        return hashlib.sha256(content).hexdigest()
+
+    def _save(self) -> None:
+        with atomic_file(self._list) as draft:
+            draft.write_text(json.dumps(self._current))
+
+
+def _video_name(recording: str) -> str:
+    return f"annotated/{recording}.mp4"

@@ -1,0 +1,47 @@
+"""Tracks for other tools, as VIAME CSV and MOT: a file for each video, on that video's own clock."""
+
+from __future__ import annotations
+
+import csv
+import io
+from typing import Iterator
+
+from uod_plugin.data.ledger import as_text
+from uod_plugin.survey.counts import Counts
+from uod_plugin.survey.footage import Account
+
+VIAME_HEADER = (
+    "# 1: Detection or Track-id,2: Video or Image Identifier,3: Unique Frame Identifier,"
+    "4-7: Img-bbox(TL_x,TL_y,BR_x,BR_y),8: Detection or Length Confidence,9: Target Length (0 or -1 if invalid),"
+    "10-11+: Repeated Species,Confidence Pairs or Attributes\n"
+)
+
+
+def track_files(counts: Counts) -> Iterator[tuple[Account, str, str]]:
+    """Each video that could be read, with the text of its VIAME file and of its MOT file."""
+    scan = counts.scan
+    files = {file: (io.StringIO(), io.StringIO()) for file in scan.accounts if file.frames_decoded and counts.tallies}
+    current, file, slot = -1, None, -1
+    for sample, track, species, (x1, y1, x2, y2, score) in counts.boxes():
+        if sample != current:
+            current, earlier, file = sample, file, scan.account_of(sample)
+            frame, time_s, *_ = scan.samples[sample].tolist()
+            time_s = max(time_s - file.start_s, 0)
+            # VIAME counts frames at the stated rate, which at a variable rate is not the source's number.
+            slot = max(round(time_s * file.fps), slot + 1 if file == earlier else 0)
+            viame, mot = (csv.writer(text, lineterminator="\n") for text in files[file])
+            number, clock = frame - file.first_frame + 1, _clock(time_s)
+        sure = f"{score:.3f}"
+        viame.writerow([track, clock, slot, *_pixels(x1, y1, x2, y2), sure, -1, as_text(species), sure])
+        mot.writerow([number, track, *_pixels(x1 + 1, y1 + 1, x2 - x1, y2 - y1), sure, -1, -1, -1])
+    for file, (viame_text, mot_text) in files.items():
+        yield file, f"{VIAME_HEADER}# metadata,fps: {file.fps:.9g}\n{viame_text.getvalue()}", mot_text.getvalue()
+
+
+def _pixels(*values: float) -> list[str]:
+    return [f"{value:.1f}" for value in values]
+
+
+def _clock(time_s: float) -> str:
+    minutes, microseconds = divmod(round(time_s * 1e6), 60_000_000)
+    return f"{minutes // 60:02d}:{minutes % 60:02d}:{microseconds / 1e6:09.6f}"
