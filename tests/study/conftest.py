@@ -1,3 +1,6 @@
+import csv
+import time
+
 import cv2
 import numpy as np
 import pytest
@@ -32,3 +35,30 @@ def workshop():
         return root
 
     return write
+
+
+@pytest.fixture
+def here(workshop, tmp_path, monkeypatch):
+    monkeypatch.chdir(workshop(tmp_path))
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def table():
+    def read(out, name):
+        with (out / "tables" / f"{name}.csv").open(newline="", encoding="utf-8") as file:
+            return list(csv.DictReader(file))
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def wait_for():
+    def wait(condition):
+        deadline_s = time.monotonic() + 300
+        while not (found := condition()):
+            assert time.monotonic() < deadline_s
+            time.sleep(0.01)
+        return found
+
+    return wait

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import json
 from pathlib import Path
 from typing import Any, Mapping, Sequence
@@ -13,8 +12,10 @@ from uod_plugin.errors import UodError
 from uod_plugin.integration import cpu
 from uod_plugin.integration.command import check_arguments, load_arguments
 from uod_plugin.integration.options import DEFAULTS, check_options
+from uod_plugin.integration.pretrained import start_from
 from uod_plugin.integration.safe_loading import load_model
-from uod_plugin.integration.studying import first_device
+from uod_plugin.integration.studying import first_device, quiet
+from uod_plugin.nn.darknet import is_darknet
 
 _NOT_NEGATIVE = """epochs time patience workers lr0 lrf momentum weight_decay warmup_epochs warmup_momentum
 warmup_bias_lr close_mosaic box cls cls_pw dfl nbs multi_scale hsv_h hsv_s hsv_v degrees translate shear perspective
@@ -75,13 +76,28 @@ def _check(name: str, value: Any) -> None:
         raise UodError(f"{name}={str(value)[:60]}: must be {kind}")
 
 
-@functools.lru_cache(maxsize=None)
+def check_fit(yolo: Any, options: Mapping[str, Any], *, trains_here: bool) -> None:
+    """Refuse options that this model would ignore, and weights that it cannot start from."""
+    with quiet():
+        optimizer = {**(yolo.model.yaml.get("recipe") or {}), **options}.get("optimizer", "auto")
+        for name in {"lr0", "momentum"} & options.keys() if optimizer.lower() == "auto" else ():
+            raise UodError(f"{name} has no effect with optimizer=auto; set optimizer too, such as SGD or AdamW")
+        weights = options.get("pretrained", True)
+        if is_darknet(weights) or (weights is True and trains_here and not yolo.ckpt):
+            start_from(yolo.model, None, weights)
+        elif isinstance(weights, str):
+            theirs = {name: weight.shape for name, weight in load_model(weights).model.named_parameters()}
+            backbone = yolo.model.model[: len(yolo.model.yaml["backbone"])].named_parameters(prefix="model")
+            if not any(weight.ndim > 1 and theirs.get(name) == weight.shape for name, weight in backbone):
+                raise UodError(f"pretrained={weights}: has no layer that fits this model's backbone")
+
+
 def _weights(name: str) -> str:
     path = Path(name).absolute()
     if not path.is_file():
         raise UodError(f"pretrained={name}: no such file; nothing is downloaded")
-    if path.suffix.lower() == ".pt":
-        load_model(path)
+    if path.suffix != ".pt" and not is_darknet(name):
+        raise UodError(f"pretrained={name}: is neither a .pt checkpoint nor Darknet's weights")
     return str(path)
 
 

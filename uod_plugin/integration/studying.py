@@ -17,7 +17,7 @@ from uod_plugin.errors import UodError
 from uod_plugin.integration import cpu, restoration
 from uod_plugin.integration.data_yaml import load_data
 from uod_plugin.integration.dataset import UodDataset
-from uod_plugin.integration.detector import _nothing, read_picture
+from uod_plugin.integration.detector import read_picture
 from uod_plugin.integration.ownership import is_our_spec
 from uod_plugin.integration.runs import is_plain_detector
 from uod_plugin.integration.safe_loading import load_model
@@ -32,21 +32,28 @@ class Size(NamedTuple):
     multiply_adds: int
 
 
-def contents_of(model: str) -> Any:
-    """Check that `model` can be trained. Gives a YAML's contents with its recipe's, or a checkpoint's path."""
+def open_model(model: str) -> Any:
+    """A detector that can be trained."""
     if Path(model).suffix not in (".yaml", ".yml", ".pt"):
         raise UodError(f"{model}: is not a model YAML or a .pt checkpoint")
-    with _quiet():
+    with quiet():
         yolo = load_model(model)
     if not is_plain_detector(yolo):
         raise UodError(f"{model}: is not a YOLO detection model")
-    return Path(model) if yolo.ckpt else {key: value for key, value in yolo.model.yaml.items() if key != "yaml_file"}
+    return yolo
+
+
+def contents_of(yolo: Any) -> Any:
+    """A YAML's contents with its recipe's, or a checkpoint's path."""
+    if yolo.ckpt:
+        return Path(yolo.ckpt_path)
+    return {key: value for key, value in yolo.model.yaml.items() if key != "yaml_file"}
 
 
 def check_images(file: Path, part: str) -> None:
     """Open each image as training will."""
     data = load_data(_nothing, file, part)
-    with _quiet():
+    with quiet():
         UodDataset(img_path=data[part], data=data, augment=False)
 
 
@@ -67,7 +74,7 @@ def device_here(options: Mapping[str, Any]) -> str | None:
     return device if device in ("cpu", "mps") or torch.cuda.is_available() else None
 
 
-def train(model: str, data: Path, folder: Path, options: Mapping[str, Any], tick: Callable[[str], None]) -> None:
+def train(yolo: Any, data: Path, folder: Path, options: Mapping[str, Any], tick: Callable[[str], None]) -> None:
     """Train into `folder`, or go on from its last.pt. `tick` is given the machine's description after each epoch."""
     last = folder / "weights" / "last.pt"
     arguments = {"plots": False, **options}
@@ -77,7 +84,6 @@ def train(model: str, data: Path, folder: Path, options: Mapping[str, Any], tick
             return
         arguments = {"resume": True, **{key: options[key] for key in ("device", "workers", "cache") if key in options}}
     else:
-        yolo = load_model(model)
         if not is_our_spec(yolo.model.yaml):
             arguments.setdefault("label_smoothing", 0.0)  # any option of ours brings our loaders, which write nothing
         if select_device(first_device(options) or "", verbose=False).type == "cpu" and cpu.has_bfloat16():
@@ -109,7 +115,7 @@ def time_side_by_side(models: Sequence[Path], images: Sequence[Path], device: st
     """
     pictures = [read_picture(image) for image in images]
     settings = {"device": device, "rect": False, "verbose": False}
-    with _quiet(), diverted(callbacks, "add_integration_callbacks", _nothing):
+    with quiet(), diverted(callbacks, "add_integration_callbacks", _nothing):
         yolos = [load_model(model) for model in models]
         for yolo in yolos:
             yolo.predict(pictures[0], **settings)
@@ -130,10 +136,15 @@ def _machine(device: torch.device) -> str:
     return f"{get_cpu_info()}, {torch.get_num_threads()} thread(s)" if device.type == "cpu" else device.type
 
 
+def _nothing(*_args: Any, **_kwargs: Any) -> Any:
+    """Stands in for the steps that download or report."""
+
+
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
+    """What Ultralytics has to say stands in each run's log."""
     level = LOGGER.level
-    LOGGER.setLevel(max(level, logging.WARNING))
+    LOGGER.setLevel(max(level, logging.ERROR))
     try:
         yield
     finally:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-import numpy as np
 import yaml
 
 from uod_plugin.data import layout
@@ -22,6 +22,7 @@ from uod_plugin.integration import studying
 from uod_plugin.integration.detector import open_dataset
 from uod_plugin.study import fingerprints
 from uod_plugin.study.spec import Split
+from uod_plugin.study.store import read_json, write_json
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Data:
     parts: Mapping[str, str]
     groups: str
     samples: Sequence[Path]
+    notes: Sequence[str]
 
 
 def open_source(split: Split, out: Path) -> Dataset:
@@ -47,17 +49,22 @@ def open_source(split: Split, out: Path) -> Dataset:
 def prepare(split: Split, source: Dataset, by: str | None, out: Path) -> list[Data]:
     """The split, or each of its folds."""
     if split.by is None:
-        return [_checked(split.name, source.file, split.entries, by)]
+        return [_checked(split.name, source.file, split.entries, by, [])]
     grouping = fingerprints.of_file(Path(split.by)) if split.by.lower().endswith((".csv", ".tsv")) else split.by
     key = fingerprints.of_values(fingerprints.of_dataset(source), grouping, split.ratio, split.folds, split.seed)
     folder = out / "splits" / key
-    if not folder.exists():
-        split_dataset(source.file, folder, by=split.by, ratio=split.ratio, folds=split.folds, seed=split.seed)
+    record = folder.with_suffix(".json")
+    if not (folder.exists() and record.exists()):
+        shutil.rmtree(folder, ignore_errors=True)
+        made = split_dataset(source.file, folder, by=split.by, ratio=split.ratio, folds=split.folds, seed=split.seed)
+        write_json(record, made.warnings)
+    notes = read_json(record)
     folds = [f"fold{number}" for number in range(1, split.folds + 1)] if split.folds else [""]
-    return [_checked(f"{split.name} {fold}".strip(), folder / fold / "data.yaml", split.entries, by) for fold in folds]
+    named = {f"{split.name} {fold}".strip(): folder / fold / "data.yaml" for fold in folds}
+    return [_checked(name, file, split.entries, by, notes) for name, file in named.items()]
 
 
-def _checked(name: str, file: Path, entries: Sequence[str], by: str | None) -> Data:
+def _checked(name: str, file: Path, entries: Sequence[str], by: str | None, notes: Sequence[str]) -> Data:
     dataset = open_dataset(file, "val")
     parts = fingerprints.of_dataset(dataset)
     # Roboflow names a test split even where there is none.
@@ -73,13 +80,13 @@ def _checked(name: str, file: Path, entries: Sequence[str], by: str | None) -> D
     if set(truths["val"].images) <= set(truths["train"].images):
         raise UodError(f"{file}: 'val' repeats 'train'; split it anew, as in `splits: {{clips: {{by: clip}}}}`")
     groups = fingerprints.of_values([truth.groups for truth in truths.values()])
-    return Data(name, dataset.file, entries, parts, groups, evenly(truths["val"].images, 8))
+    return Data(name, dataset.file, entries, parts, groups, evenly(truths["val"].images, 8), notes)
 
 
 def evenly(images: Sequence[Path], share: float) -> list[Path]:
     """A share of the images, or a number of them, at equal steps."""
     count = min(share if isinstance(share, int) and share > 1 else max(round(len(images) * share), 1), len(images))
-    return [images[index] for index in np.arange(count) * len(images) // count]
+    return [images[step * len(images) // count] for step in range(count)]
 
 
 def thinned(dataset: Dataset, fraction: Any, folder: Path) -> Path:

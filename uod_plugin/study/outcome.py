@@ -28,6 +28,7 @@ class Outcome:
     study: Study
     runs: Sequence[Run]
     results: dict[str, Result]
+    notes: Sequence[str] = ()
     failures: dict[str, str] = field(default_factory=dict)
     speeds: Speeds = field(default_factory=Speeds)
 

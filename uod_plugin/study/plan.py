@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -48,16 +49,15 @@ def blamed_on(study: Study, what: str) -> Iterator[None]:
 
 def check_models(study: Study, *, trains_here: bool) -> list[Setup]:
     setups = []
-    contents: dict[str, Any] = {}
+    open_model = functools.lru_cache(maxsize=1)(studying.open_model)  # the points of a grid follow each other
     for variant in study.variants:
         with blamed_on(study, f"the model {quoted(variant.label)}"):
             model = _locate(study.file, Path(variant.model))
             options = study_checks.settled(variant.options, trains_here=trains_here)
             if options.get("val") is False and study.checkpoint == "best":
                 raise UodError("with val=false no epoch is known to be the best; set `checkpoint: last`")
-            if model not in contents:
-                contents[model] = studying.contents_of(model)
-        setups.append(Setup(variant, model, contents[model], options))
+            study_checks.check_fit(open_model(model), options, trains_here=trains_here)
+        setups.append(Setup(variant, model, studying.contents_of(open_model(model)), options))
     return setups
 
 

@@ -39,6 +39,7 @@ def notes(outcome: Outcome) -> list[str]:
         lines.append(f"Failed: {run}: {cause}" if cause else f"Missing: {run}")
     if missing[_MOST_NAMED:]:
         lines.append(f"The table of runs names the other {len(missing) - _MOST_NAMED}.")
+    lines += outcome.notes
     for split, labels in outcome.by_split().items():
         found = (note for seeds in labels.values() for result in seeds.values() for note in result.notes)
         lines += [f"Split {split}, {note}" for note in dict.fromkeys(found)]

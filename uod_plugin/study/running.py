@@ -50,7 +50,8 @@ def run_study(
             raise UodError(f"{spec.file}: a split has the name of another's fold; rename it")
         runs = plan.runs_of(spec, setups, splits, folder)
         stored = {run.job.training: store.read_result(run.job) for run in runs}
-        outcome = Outcome(spec, runs, {key: result for key, result in stored.items() if result})
+        notes = [f"Split {one.name}: {note}" for one in splits for note in one.notes]
+        outcome = Outcome(spec, runs, {key: result for key, result in stored.items() if result}, notes)
         write_report(outcome, folder)
         if train and outcome.missing:
             say(f"{len(outcome.missing)} of {len(runs)} runs to do. Each has its log in {folder / 'runs'}.")

@@ -57,7 +57,8 @@ def _choice(outcome: Outcome, labels: Mapping[str, Mapping[int, Result]]) -> dic
             choices[label] = "too few seeds to tell"
         elif welch_p(found[best], found[label]) >= LEVEL:
             choices[label] = "within noise"
-    return {**choices, best: "best so far" if outcome.missing else "best"}
+    complete = all(len(seeds) == len(outcome.study.seeds) for seeds in labels.values())
+    return {**choices, best: "best" if complete else "best so far"}
 
 
 def _scored(outcome: Outcome) -> Iterator[tuple[str, str, str, Collection[Result]]]:

@@ -25,18 +25,17 @@ from uod_plugin.study.store import Job, Result, read_json, write_json
 
 
 def complete(job: Job) -> None:
-    _require_unchanged(job)
-    write_json(job.folder / "job.json", dataclasses.asdict(job))
     folder = job.folder / "train"
+    _require_same_data(job)
+    yolo = studying.open_model(job.model)
+    if fingerprints.of_training(studying.contents_of(yolo), job.options, job.parts, job.seed) != job.training:
+        raise UodError(f"{job.model}: it or its weights have changed since the study began; run the study again")
+    write_json(job.folder / "job.json", dataclasses.asdict(job))
     try:
-        _train(job, folder)
+        _train(job, yolo, folder)
+        scores, notes = _score(job)
     finally:
-        try:
-            _require_unchanged(job)
-        except UodError:
-            shutil.rmtree(folder, ignore_errors=True)  # it has learnt from a mixture
-            raise
-    scores, notes = _score(job)
+        _require_same_data(job, spoilt=folder)
     with (folder / "results.csv").open(encoding="utf-8", newline="") as file:
         epochs = list(csv.DictReader(file))
     validated = epochs if job.options.get("val", True) else []
@@ -52,15 +51,16 @@ def complete(job: Job) -> None:
     write_json(job.result_file, dataclasses.asdict(result))
 
 
-def _require_unchanged(job: Job) -> None:
+def _require_same_data(job: Job, spoilt: Path | None = None) -> None:
+    """`spoilt` is a training that has been going on, and so has learnt from a mixture if its data have changed."""
     parts = fingerprints.of_dataset(open_dataset(job.data, "val"))
+    if spoilt and any(parts.get(part) != job.parts[part] for part in ("train", "val")):
+        shutil.rmtree(spoilt, ignore_errors=True)
     if parts != job.parts:
         raise UodError(f"{job.data}: has changed since the study began; run the study again")
-    if fingerprints.of_training(studying.contents_of(job.model), job.options, parts, job.seed) != job.training:
-        raise UodError(f"{job.model}: it or its weights have changed since the study began; run the study again")
 
 
-def _train(job: Job, folder: Path) -> None:
+def _train(job: Job, yolo: Any, folder: Path) -> None:
     options, data = dict(job.options), Path(job.data)
     if "fraction" in options:
         data = thinned(open_dataset(data, "val"), options.pop("fraction"), job.folder)
@@ -73,7 +73,7 @@ def _train(job: Job, folder: Path) -> None:
     def note_time(machine: str) -> None:
         write_json(record, {"wall_s": wall_s + time.perf_counter(), "cpu_s": cpu_s + _cpu_s(), "machine": machine})
 
-    studying.train(job.model, data, folder, {**options, "seed": job.seed}, note_time)
+    studying.train(yolo, data, folder, {**options, "seed": job.seed}, note_time)
 
 
 def _cpu_s() -> float:

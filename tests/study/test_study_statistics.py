@@ -1,0 +1,58 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from uod_plugin.study.convergence import still_learning
+from uod_plugin.study.statistics import rank, welch_p
+
+
+@pytest.mark.parametrize("middle", [(2, 3), (3, 2)])
+def test_the_papers_ranks_give_its_p(middle):
+    """YOLOv4-tiny is last on three splits and YOLO-UOD first, however the two YOLOv5s fall."""
+    ranking = rank([[1, 2, 3, 4], [1, *middle, 4], [1, 2, 3, 4]])
+    assert round(ranking.pairwise_p[0, 3], 5) == 0.02296
+    assert [pair for pair in itertools.combinations(range(4), 2) if ranking.differ(*pair)] == [(0, 3)]
+    assert ranking.mean_ranks[[0, 3]].tolist() == [4, 1] and ranking.blocks_needed == 3
+
+
+def test_friedman_is_scipys_with_ties():
+    scores = np.random.default_rng(0).integers(4, size=(7, 5))
+    ranking = rank(scores)
+    assert (ranking.chi_squared, ranking.p) == pytest.approx(tuple(stats.friedmanchisquare(*scores.T)))
+
+
+def test_four_wins_of_four_are_not_enough_though_the_approximation_says_so():
+    ranking = rank([[0, 1]] * 4)
+    assert ranking.p < 0.05 and not ranking.differ(0, 1)
+    assert ranking.shuffled_p == pytest.approx(stats.binomtest(4, 4).pvalue, abs=0.01)
+    assert ranking.blocks_needed == 6 and rank([[0, 1]] * 6).differ(0, 1)
+
+
+def test_models_that_all_score_zero_do_not_differ():
+    ranking = rank(np.zeros((8, 3)))
+    assert (ranking.p, ranking.shuffled_p, ranking.pairwise_p.min()) == (1, 1, 1)
+
+
+def test_welch_is_scipys():
+    one, other = [0.3, 0.34], [0.2, 0.21, 0.25]
+    assert welch_p(one, other) == pytest.approx(stats.ttest_ind(one, other, equal_var=False).pvalue)
+
+
+RISING, FLAT, FALLING = [0.1, 0.2, 0.3, 0.4, 0.5], [0.1, 0.4, 0.5, 0.5, 0.5], [5, 4, 3, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("val", "loss", "expected"),
+    [
+        (RISING, FALLING, True),
+        (FLAT, FALLING, False),
+        ([0] * 5, FALLING, True),  # a val score of nothing is flat, and says nothing
+        ([], [5, 2, 1, 1, 1], False),
+        ([], [5, 2, 1, 1, float("nan")], True),
+        ([0.5] * 2, [1] * 2, True),
+    ],
+)
+def test_a_run_that_was_still_learning_is_told_from_one_that_was_not(val, loss, expected):
+    assert still_learning(val, loss) is expected
