@@ -1,4 +1,6 @@
-"""FP32 size and multiply-adds of the models at 416 px: python benchmarks/model_sizes.py"""
+"""Parameters, FP32 size and multiply-adds of the models at 416 px: python benchmarks/model_sizes.py [MODEL ...]"""
+
+import sys
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -6,9 +8,9 @@ from ultralytics import YOLO
 
 from uod_plugin.integration.lookup import CFG
 
-for file in sorted((CFG / "models").glob("*.yaml")):
-    model = YOLO(file).model.eval()
+for name in sys.argv[1:] or sorted(file.name for file in (CFG / "models").glob("*.yaml")):
+    model = YOLO(name).model.eval()
     with FlopCounterMode(display=False) as counter:
-        model(torch.zeros(1, 3, 416, 416))
-    mib = sum(parameter.numel() for parameter in model.parameters()) * 4 / 2**20
-    print(f"{file.name} {mib:.1f} MiB {counter.get_total_flops() / 2e9:.2f} G")
+        model(torch.zeros(1, model.yaml["channels"], 416, 416))
+    count = sum(parameter.numel() for parameter in model.parameters())
+    print(f"{name} {count / 1e6:.2f} M {count * 4 / 2**20:.1f} MiB {counter.get_total_flops() / 2e9:.2f} G")
