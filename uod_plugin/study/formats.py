@@ -64,15 +64,16 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """It needs no package."""
+    """It needs graphicx, to shrink to the width of the page."""
     header, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in _shown(table))
     lines = [
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{_latex_text(table.caption)}}}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
         *(r"\hline", header, r"\hline", *rows, r"\hline"),
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
