@@ -82,8 +82,8 @@ def publish(out: str | Path, extras: Extras = Extras()) -> Outcome:  # noqa: B00
 
 
 def _is_done(scan: Scan | None) -> bool:
-    """A file that could not be opened is tried again: its disk may have been away."""
-    return scan is not None and all(file.status != "unreadable" for file in scan.accounts)
+    """A recording with a loss is tried again: its disk may only have been away."""
+    return scan is not None and scan.status == "ok"
 
 
 def _scan_here(scanner: Scanner, meter: Meter, recording: Recording) -> Scan:
