@@ -13,7 +13,7 @@ import yaml
 def test_viame_files_come_back_through_import_with_the_same_boxes(kit, uod, survey, dives, tmp_path):
     videos = shutil.copytree(dives, tmp_path / "dives")
     moving = lambda n: [kit.square(8 + 4 * n, 40)]  # noqa: E731
-    kit.video(videos / "day 2" / "wall.mp4", 40, moving, times_ms=[n * (20 + n) for n in range(40)])
+    kit.video(videos / "day 2" / "reef.mp4", 40, moving, times_ms=[n * (20 + n) for n in range(40)])
     kit.video(videos / "reef.mkv", 30, lambda n: [kit.square(200, 80)])
     out, data = tmp_path / "out", tmp_path / "data"
     survey(videos, out, "--fps", 3)

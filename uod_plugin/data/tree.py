@@ -130,7 +130,9 @@ class Tree:
         near = annotation.label_file.parent
         written = name.name if is_video(name) else name.stem
         if self.videos.has_stem(written):
-            return self.videos.find(written, near, annotation.split)
+            # Where the videos lie elsewhere, the table's own folders still tell cam1/dive from cam2/dive.
+            own = () if parts_below(near, self.videos.root) else parts_below(near, self.root)
+            return self.videos.find("/".join((*own, written)), near, annotation.split)
         if not is_video(name) and near in self._only_video:
             return self._only_video[near]
         raise LookupError(f"its video was not found: {written}")
