@@ -8,8 +8,8 @@ nbs: 16
 weight_decay: 0.05
 warmup_epochs: 0.5
 warmup_bias_lr: 0.0
-box: 5.0
-cls: 1.0
+box: 1.0
+cls: 1.5
 crop: 0.5
 water: 0.8
 copy_paste: 0.7

@@ -73,16 +73,18 @@ def _init_criterion(stock: Callable[..., Any], model: Any) -> Any:
     if not is_our_spec(model.yaml):
         return stock(model)
     from uod_plugin.loss.anchor_loss import AnchorLoss
+    from uod_plugin.loss.centre_loss import CentreLoss
     from uod_plugin.loss.retina_loss import RetinaLoss
     from uod_plugin.loss.smoothing import SmoothedBCE
-    from uod_plugin.nn import AnchorDetect, RestoringModel, RetinaDetect
+    from uod_plugin.nn import AnchorDetect, LightDetect, RestoringModel, RetinaDetect
 
     if restores(model.yaml.get("restore")) and not isinstance(model, RestoringModel):
         raise UodError("a model with restore: would train unrestored here; use YOLO(model).train(trainer=YourTrainer)")
     head, smoothing = model.model[-1], model.yaml.get("label_smoothing", 0.0)
-    if isinstance(head, AnchorDetect):
+    losses: dict[type, Any] = {RetinaDetect: RetinaLoss, AnchorDetect: AnchorLoss, LightDetect: CentreLoss}
+    loss = next((loss for kind, loss in losses.items() if isinstance(head, kind)), None)
+    if loss:
         gains = dict(model.args)
-        loss: Any = RetinaLoss if isinstance(head, RetinaDetect) else AnchorLoss
         return loss(head, gains["box"], gains["cls"], smoothing, getattr(model, "class_weights", None))
     criterion = stock(model)
     if smoothing:

@@ -23,7 +23,8 @@ class ClipDataset(UodDataset):
 
     def __init__(self, *, look_ahead: int | None, **kwargs: Any) -> None:
         self.look_ahead = look_ahead
-        super().__init__(**{**kwargs, "cache": None})
+        kwargs["cache"] = None  # a cache would hold each image without its background
+        super().__init__(**kwargs)
 
     def get_img_files(self, img_path: str | list[str]) -> list[str]:
         self.stills = Stills(list(map(Path, super().get_img_files(img_path))), self.look_ahead or 0)

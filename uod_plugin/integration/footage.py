@@ -115,7 +115,7 @@ class Footage(loaders.LoadImagesAndVideos):
         if self.look_ahead is None:
             return ((frame, None) for frame in frames)
         pictures = ((fitted(frame[1], self.imgsz), frame) for frame in frames)
-        return Estimator(self.look_ahead, self.vid_stride).run(pictures)
+        return Estimator[Any](self.look_ahead, self.vid_stride).run(pictures)
 
     def _report(self, problem: str) -> None:
         LOGGER.warning(problem)

@@ -44,7 +44,7 @@ class UodPredictor(DetectionPredictor):
     def _footage(self, _stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         from uod_plugin.integration.footage import Footage  # PyAV is loaded only where files are read
 
-        return Footage(*args, look_ahead=self.motion and self.motion.look_ahead, imgsz=self.imgsz, **kwargs)
+        return Footage(*args, look_ahead=self.motion.look_ahead if self.motion else None, imgsz=self.imgsz, **kwargs)
 
     def preprocess(self, im: Any) -> torch.Tensor:
         batch = super().preprocess(im)

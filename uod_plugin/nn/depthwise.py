@@ -11,6 +11,7 @@ from typing import Any, Callable
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 
 def conv2d(stock: Callable[..., Tensor], x: Tensor, weight: Tensor, *args: Any, **kwargs: Any) -> Tensor:
@@ -43,7 +44,7 @@ class _Depthwise(torch.autograd.Function):
         x_grad = torch.conv2d(spaced, weight.flip(2, 3), None, 1, reach, 1, width)
 
         def of_3x3(part: Tensor, padding: int) -> Tensor:
-            return torch.nn.grad.conv2d_weight(part, (width, 1, 3, 3), grad, stride, padding, 1, width)
+            return conv2d_weight(part, (width, 1, 3, 3), grad, stride, padding, 1, width)
 
         if reach == 1:
             return x_grad, of_3x3(x, 1), None

@@ -11,12 +11,12 @@ from ultralytics.nn.modules import Detect
 
 from uod_plugin.nn.light_fpn import separable
 
-PRIOR = 0.004  # of a cell holding an animal. From Ultralytics' own, 20 times lower at stride 4, training starts slowly
+PRIOR = 0.01  # of a cell holding an animal, at the start
 MAX_LOG_DISTANCE = 6.0  # 400 cells: at stride 32, FP16 still holds the box
 
 
 class LightDetect(Detect):
-    """Ultralytics' `Detect`, with its decoding and its loss, but one separable convolution for boxes and classes.
+    """Ultralytics' `Detect`, with its decoding, but one separable convolution for boxes and classes.
 
     Distances to a box's sides are predicted as logarithms, so that any level reaches any size in few steps.
     """
@@ -24,8 +24,8 @@ class LightDetect(Detect):
     def __init__(self, c1: Sequence[int], nc: int, act: nn.Module) -> None:
         super().__init__(nc, reg_max=1, ch=c1)
         # Ultralytics looks for each branch's first convolution at [0], and INT8 spares the one at [2].
-        self.cv2 = nn.ModuleList(nn.Sequential(*separable(c, 3, act), nn.Conv2d(c, 4, 1)) for c in c1)
-        self.cv3 = nn.ModuleList(nn.Sequential(nn.Identity(), nn.Identity(), nn.Conv2d(c, nc, 1)) for c in c1)
+        self.cv2: Any = nn.ModuleList(nn.Sequential(*separable(c, 3, act), nn.Conv2d(c, 4, 1)) for c in c1)
+        self.cv3: Any = nn.ModuleList(nn.Sequential(nn.Identity(), nn.Identity(), nn.Conv2d(c, nc, 1)) for c in c1)
 
     def forward_head(self, x: list[Tensor], **_branches: Any) -> dict[str, Any]:
         boxes, scores = [], []
@@ -33,10 +33,8 @@ class LightDetect(Detect):
             shared = pointwise(depthwise(level))
             boxes.append(box(shared).flatten(2))
             scores.append(score(shared).flatten(2))
-        logs, logits = torch.cat(boxes, 2), torch.cat(scores, 2)
-        if self.training:  # the loss takes its precision from these, and bfloat16 cannot tell neighbouring cells apart
-            logs, logits = logs.float(), logits.float()
-        return {"boxes": logs.clamp(max=MAX_LOG_DISTANCE).exp(), "scores": logits, "feats": x}
+        distances = torch.cat(boxes, 2).clamp(max=MAX_LOG_DISTANCE).exp()
+        return {"boxes": distances, "scores": torch.cat(scores, 2), "feats": x}
 
     def bias_init(self) -> None:
         for (_, _, box), (_, _, score) in zip(self.cv2, self.cv3):

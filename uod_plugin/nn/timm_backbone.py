@@ -39,7 +39,7 @@ class TimmBackbone(nn.Module):
 
     def forward(self, x: Tensor) -> list[Tensor]:
         # The published statistics are of RGB. Any other input is left to the first batch norm.
-        return list(self.network((x - self.mean) / self.std if self.c1 == self.mean.shape[1] else x))
+        return list(self.network((x - self.mean) / self.std if self.c1 == 3 else x))
 
     def load_pretrained(self) -> None:
         """Take the published weights from Hugging Face's cache, which downloads them the first time."""
