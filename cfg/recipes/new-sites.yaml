@@ -2,6 +2,8 @@
 imgsz: 448
 optimizer: AdamW
 lr0: 0.002
+backbone_lr: 0.3
+averaging: 0.4
 cos_lr: true
 momentum: 0.9
 nbs: 16

@@ -10,9 +10,9 @@ from ultralytics import YOLO
 
 from uod_plugin.data.demo import NAMES, draw_scene
 from uod_plugin.errors import UodError
-from uod_plugin.integration import restoration, watching
+from uod_plugin.integration import restoration
 from uod_plugin.restore import Restoration
-from uod_plugin.survey import surveying
+from uod_plugin.survey import surveying, watching
 from uod_plugin.video import VideoReader, VideoWriter
 
 
@@ -36,7 +36,7 @@ def watched(model, clip):
     watcher = watching.open_watcher(model, watching.model_hash(model))
     assert watcher.names == NAMES
     with VideoReader(clip) as video:
-        return list(watcher.watch(video, lambda frame: frame.index % 2))
+        return list(watcher.watch((frame for frame in video if frame.index % 2), 1.5))
 
 
 def score_gap(ours, theirs):
@@ -108,7 +108,7 @@ def test_a_stock_checkpoint_with_two_heads_gives_the_predictor_s_scores(clip, tm
     yolo.save(tmp_path / "stock.pt")
     watcher = watching.open_watcher(tmp_path / "stock.pt", watching.model_hash(tmp_path / "stock.pt"), 128)
     with VideoReader(clip) as video:
-        ((frame, boxes),) = watcher.watch(video, lambda frame: frame.index == 0)
+        ((frame, boxes),) = watcher.watch((frame for frame in video if frame.index == 0), 3)
     wanted = YOLO(tmp_path / "stock.pt").predict(frame.image, imgsz=128, verbose=False)[0].boxes.data.numpy()
     assert boxes[0, 4:] == pytest.approx(wanted[0, 4:], abs=1e-3)
     assert boxes[0, 5] == 7

@@ -59,7 +59,7 @@ def _outline(change: np.ndarray) -> np.ndarray | None:
     mask = cv2.drawContours(np.zeros_like(changed), [shape], 0, 1, cv2.FILLED)
     _, _, across, down = cv2.boundingRect(mask)
     spans = across >= 0.8 * box.shape[1] and down >= 0.7 * box.shape[0]
-    return mask if spans and 0.35 <= mask.sum() / (across * down) <= 0.8 else None
+    return mask if spans and 0.35 <= mask.sum() / (across * down) <= 0.9 else None
 
 
 def with_pasted(scene: Scene, cutouts: Sequence[Sequence[Cutout]]) -> Scene:

@@ -29,6 +29,7 @@ class TorchNetwork(Network):
     def __init__(self, module: Any, shape: Shape) -> None:
         self._module = module.to(memory_format=torch.channels_last)  # as `yolo predict` has it on a CPU
         self.shape, self.names = shape, list(module.names.values())
+        self.iou = getattr(module.model[-1], "iou", self.iou)
         self.channels = module.yaml.get("channels", 3)
 
     def __call__(self, tensor: np.ndarray) -> np.ndarray:

@@ -174,7 +174,7 @@ def _stages_ms(network: Network, job: _Job) -> list[float]:
         prepared_s = time.perf_counter()
         output = network(tensor)
         inferred_s = time.perf_counter()
-        frame_boxes(output, letterbox)
+        frame_boxes(output, letterbox, iou=network.iou)
         laps.append(np.diff([start_s, decoded_s, prepared_s, inferred_s, time.perf_counter()]))
         start_s = time.perf_counter()
     return (np.mean(laps[1:] or laps, 0) * 1000).tolist()  # the first lap includes opening the file

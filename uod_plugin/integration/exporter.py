@@ -26,6 +26,7 @@ from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, head_name
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.telemetry import silence_runtimes
 from uod_plugin.integration.validator import scoring_set
+from uod_plugin.nn import LightDetect
 
 WHOLE_GRAPH = ("onnx", "openvino", "torchscript", "engine")
 """The formats that trace the whole model. Others rebuild or cut it, or have not been tried."""
@@ -137,6 +138,8 @@ class UodExporter(Exporter):
         self.metadata["description"] = f"{self.pretty_name} model, exported with uod_plugin"
         if self.metadata["args"].get("data"):
             self.metadata["args"]["data"] = Path(self.metadata["args"]["data"]).name
+        if isinstance(self.model.model[-1], LightDetect):
+            self.metadata["iou"] = LightDetect.iou
         if self.motion:
             self.metadata["motion"] = True
         if self.model.yaml.get("restore"):

@@ -17,7 +17,7 @@ from uod_plugin.errors import UodError
 from uod_plugin.integration.motion import fitted
 from uod_plugin.motion.background import Estimator
 from uod_plugin.motion.stills import Stills
-from uod_plugin.video import VIDEO_SUFFIXES, VideoReader
+from uod_plugin.video import VIDEO_SUFFIXES, Frame, VideoReader
 
 Batch = Tuple[List[str], List[np.ndarray], List[str]]  # paths, images, and the start of each one's log line
 
@@ -98,11 +98,9 @@ class Footage(loaders.LoadImagesAndVideos):
         with VideoReader(path) as video:
             self.fps = float(video.fps)
             self.frames = round((video.duration_s or 0) * self.fps)
-            frames = self._with_stacks(
-                (frame.index + 1, frame.image) for frame in video if not frame.index % self.vid_stride
-            )
+            frames = self._with_stacks(frame for frame in video if not frame.index % self.vid_stride)
             while batch := list(islice(frames, self.bs)):
-                numbers, images = map(list, zip(*(frame for frame, _ in batch)))
+                numbers, images = [frame.index + 1 for frame, _ in batch], [frame.image for frame, _ in batch]
                 if self.cv2_flag == cv2.IMREAD_GRAYSCALE:
                     images = [cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)[..., None] for image in images]
                 self.frame, self.stacks = numbers[-1], [stack for _, stack in batch] if self._stills else None
@@ -111,11 +109,12 @@ class Footage(loaders.LoadImagesAndVideos):
             for loss in video.losses:
                 self._report(f"{path}: {loss}")
 
-    def _with_stacks(self, frames: Iterator[tuple[int, np.ndarray]]) -> Iterator[tuple[tuple[int, np.ndarray], Any]]:
+    def _with_stacks(self, frames: Iterator[Frame]) -> Iterator[tuple[Frame, Any]]:
         if self.look_ahead is None:
             return ((frame, None) for frame in frames)
-        pictures = ((fitted(frame[1], self.imgsz), frame) for frame in frames)
-        return Estimator[Any](self.look_ahead, self.vid_stride).run(pictures)
+        # Not `frame.image`, which the frame would keep while it waits, at twice the size of the decoder's planes.
+        pictures = ((fitted(frame.scaled(max(frame.shape)), self.imgsz), frame) for frame in frames)
+        return Estimator[Frame](self.look_ahead, self.vid_stride).run(pictures)
 
     def _report(self, problem: str) -> None:
         LOGGER.warning(problem)

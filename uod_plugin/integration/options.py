@@ -11,6 +11,8 @@ DEFAULTS: Mapping[str, Any] = {
     "restore": None,
     "lr_steps": None,
     "lr_gamma": 0.2,
+    "backbone_lr": 1.0,
+    "averaging": 0.0,
     "contrast_stretch": 0.0,
     "motion": False,
     "look_ahead": None,
@@ -27,7 +29,7 @@ def take_options(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def check_options(options: Mapping[str, Any]) -> None:
     """Check the values of any of our options in `options`."""
-    for name in ("label_smoothing", "lr_gamma", "contrast_stretch", "crop", "water"):
+    for name in ("label_smoothing", "lr_gamma", "backbone_lr", "averaging", "contrast_stretch", "crop", "water"):
         value = options.get(name, 0)
         if isinstance(value, bool) or not isinstance(value, (int, float)) or not 0 <= value <= 1:
             raise UodError(f"{name}={value!r}: must be a number from 0 to 1")

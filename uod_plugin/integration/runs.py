@@ -27,7 +27,7 @@ from uod_plugin.integration.pretrained import darknet_left_to_us
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.trainer import UodTrainer
 from uod_plugin.integration.validator import UodValidator
-from uod_plugin.nn import AnchorDetect
+from uod_plugin.nn import AnchorDetect, LightDetect
 
 Mode = Callable[..., Any]
 
@@ -50,7 +50,7 @@ def train(stock: Mode, yolo: Any, /, trainer: type | None = None, **arguments: A
             LOGGER.warning("this is a demo, on synthetic pictures. Pass data=YOUR.yaml to train a real model.")
             defaults.update(load_arguments("cfg/recipes/demo.yaml"))
         arguments = {**defaults, **arguments}
-    options = _checked(arguments)
+    options = _checked(yolo, arguments)
     _refuse_for_anchors(yolo, arguments, "distill_model")
     with darknet_left_to_us():
         return stock(trainer=_with_options(UodTrainer, trainer or DetectionTrainer, options), **arguments)
@@ -96,8 +96,10 @@ def _refuse_for_anchors(yolo: Any, arguments: dict[str, Any], name: str) -> None
         raise UodError(f"{name}= needs a stock head, and {yolo.model_name} has an anchor head")
 
 
-def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Check all arguments, and take our options out of them."""
+def _checked(yolo: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Check all arguments, add the head's own default, and take our options out of them."""
+    if head_name(yolo.model) == "LightDetect" and not arguments.get("resume"):
+        arguments.setdefault("iou", LightDetect.iou)
     options = take_options(arguments)
     check_options(options)
     check_arguments(arguments)
@@ -106,7 +108,7 @@ def _checked(arguments: dict[str, Any]) -> dict[str, Any]:
 
 def _to_run(yolo: Any, arguments: dict[str, Any]) -> dict[str, Any]:
     """`_checked`, for the modes that do not train. An untrained YAML can still be timed with its background input."""
-    options = _checked(arguments)
+    options = _checked(yolo, arguments)
     if options.get("motion") and yolo.cfg and not yolo.ckpt and not motion.takes_background(yolo.model):
         motion.rebuild(yolo)
     return options

@@ -24,6 +24,7 @@ from uod_plugin.integration.crop_dataset import CropDataset
 from uod_plugin.integration.data_yaml import load_data, our_datasets
 from uod_plugin.integration.dataset import UodDataset
 from uod_plugin.integration.devices import DeviceTuning
+from uod_plugin.integration.optimising import Optimising
 from uod_plugin.integration.options import DEFAULTS, is_auto
 from uod_plugin.integration.ownership import MODEL_OPTIONS, has_our_layers
 from uod_plugin.integration.pretrained import darknet_left_to_us, start_from
@@ -42,7 +43,7 @@ RUN_KEY = "uod_run"
 """In the model's YAML dict: the options of the run that trained it, which only a resume reads."""
 
 
-class UodTrainer(DeviceTuning, AtomicCheckpoints):
+class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
     """The model's YAML dict is the record of our options, because Ultralytics drops arguments that it does not know."""
 
     uod_options: ClassVar[dict[str, Any]] = {}
@@ -197,14 +198,6 @@ class UodTrainer(DeviceTuning, AtomicCheckpoints):
         leak = leak_warning(*(list(map(Path, x.dataset.im_files)) for x in (self.train_loader, self.test_loader)))
         if leak:
             LOGGER.warning(leak)
-
-    def _setup_scheduler(self) -> None:
-        steps, gamma = self.options["lr_steps"], self.options["lr_gamma"]
-        if not steps:
-            return super()._setup_scheduler()
-        self.lf = lambda epoch: gamma ** sum(epoch >= step for step in steps)
-        self.scheduler = torch.optim.lr_scheduler.LambdaLR(self.optimizer, self.lf)
-        return None
 
     def save_model(self) -> bool:
         restoration.mark_input(self.ema.ema, restored=False)  # the validator marks it again

@@ -14,7 +14,7 @@ import numpy as np
 CHANNELS = 7  # the frame's RGB, the background's RGB, and the spread
 STEP = 4  # frames from one sample to the next
 HISTORY = 64  # samples behind a frame
-LOOK_AHEAD, MAX_LOOK_AHEAD = 64, 256  # frames; each is held in memory until its background is known
+LOOK_AHEAD, MAX_LOOK_AHEAD = 128, 256  # frames; each is held in memory until its background is known
 DEPTH = 21  # samples in a median
 UNKNOWN = 255  # the spread where there is no background
 SAME_VIEW = 0.3  # the least correlation of two textures: waving seagrass gives 0.3 or more, a pan of 8 px less

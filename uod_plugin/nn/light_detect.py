@@ -21,6 +21,9 @@ class LightDetect(Detect):
     Distances to a box's sides are predicted as logarithms, so that any level reaches any size in few steps.
     """
 
+    iou = 0.45
+    """The default for non-maximum suppression: two levels learn each box, and their answers overlap loosely."""
+
     def __init__(self, c1: Sequence[int], nc: int, act: nn.Module) -> None:
         super().__init__(nc, reg_max=1, ch=c1)
         # Ultralytics looks for each branch's first convolution at [0], and INT8 spares the one at [2].

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from ultralytics.nn.tasks import DetectionModel
 
-NOISE = 16 / 255  # a difference of half this, where the scene is steady, is halfway to the greatest
+NOISE = 24 / 255  # a difference of this, where the scene is steady, is halfway to the greatest
 
 
 class MotionModel(DetectionModel):
@@ -31,5 +31,4 @@ def motion_features(x: Tensor) -> Tensor:
         return torch.cat([x, torch.zeros_like(x), torch.full_like(x[:, :1], 1 / (1 + NOISE))], 1)
     frame, background, spread = x.split([3, 3, 1], 1)
     difference, unrest = frame - background, spread + NOISE
-    size = difference.abs()
-    return torch.cat([frame, difference / (size + size + unrest), spread / unrest], 1)
+    return torch.cat([frame, difference / (difference.abs() + unrest), spread / unrest], 1)

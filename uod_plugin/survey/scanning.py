@@ -11,12 +11,12 @@ from typing import Callable
 import cv2
 import numpy as np
 
-from uod_plugin.integration.watching import Watcher, open_watcher
 from uod_plugin.survey.footage import Footage, Sampler
 from uod_plugin.survey.recordings import Recording
 from uod_plugin.survey.scan import SAMPLE, Picture, Scan
 from uod_plugin.survey.settings import Settings
 from uod_plugin.survey.tracking import tracked
+from uod_plugin.survey.watching import Watcher, open_watcher
 from uod_plugin.video import Frame
 
 PREVIEW_SIDE = 1024
@@ -44,9 +44,8 @@ class Scanner:
 
         samples, boxes, tracks = bytearray(), bytearray(), bytearray()  # a tenth the size of lists of small arrays
         with closing(footage.frames()) as frames:
-            seen = (
-                (frame, frame.time_s, max(frame.shape), rows) for frame, rows in self.watcher().watch(frames, wanted)
-            )
+            watched = self.watcher().watch(filter(wanted, frames), fps)
+            seen = ((frame, frame.time_s, max(frame.shape), rows) for frame, rows in watched)
             for sample, (frame, rows, numbers) in enumerate(tracked(seen, self.settings.conf)):
                 samples += np.array((frame.index, frame.time_s, *frame.shape[::-1], len(rows)), SAMPLE).tobytes()
                 boxes += rows.tobytes()

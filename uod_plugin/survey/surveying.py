@@ -11,7 +11,6 @@ from uod_plugin.cluster import run_jobs
 from uod_plugin.data.text import printable
 from uod_plugin.errors import UodError
 from uod_plugin.files import locked_folder
-from uod_plugin.integration.watching import LOWEST_SCORE, find_model, model_hash
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.progress import Meter, metered
 from uod_plugin.survey.publishing import Extras, Outcome, write_outputs
@@ -19,6 +18,7 @@ from uod_plugin.survey.recordings import RECORD, Recording, find_recordings
 from uod_plugin.survey.scan import Scan
 from uod_plugin.survey.scanning import Scanner
 from uod_plugin.survey.settings import MODEL, Settings
+from uod_plugin.survey.watching import LOWEST_SCORE, find_model, model_hash
 
 _DRAFT = ".*." + "[0-9a-f]" * 8 + ".partial*"
 

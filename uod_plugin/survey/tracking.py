@@ -19,7 +19,7 @@ from typing import Iterable, Iterator, Tuple, TypeVar
 import lap
 import numpy as np
 
-from uod_plugin.integration.watching import distinct
+from uod_plugin.survey.watching import distinct
 
 GAP = 3
 SAME_ANIMAL_IOU = 0.5

@@ -13,7 +13,7 @@ import cv2
 
 from . import selftest
 from .background import LOOK_AHEAD, MAX_LOOK_AHEAD
-from .boxes import CONF, IOU
+from .boxes import CONF
 from .errors import RunnerError, say
 from .folder import Folder
 from .frame import Frame
@@ -32,7 +32,7 @@ def run(home: Optional[Path]) -> None:
     )
     parser.add_argument("--out", type=Path, help="a .jsonl file (default: standard output)")
     parser.add_argument("--conf", type=_within(float, 0, 1), default=CONF, help="the lowest score (%(default)s)")
-    parser.add_argument("--iou", type=_within(float, 0, 1), default=IOU, help="the most overlap (%(default)s)")
+    parser.add_argument("--iou", type=_within(float, 0, 1), help="the most overlap (the model's own, as in `yolo`)")
     parser.add_argument("--frames", type=_within(int, 1, sys.maxsize), help="stop after this many")
     parser.add_argument("--threads", type=_within(int, 1, 1024), default=cores(), help="CPU threads (%(default)s)")
     parser.add_argument("--wait", type=_within(float, 0, float("inf")), help="seconds to wait for a live source")
@@ -101,7 +101,7 @@ def _load(home: Optional[Path], args: argparse.Namespace, workers: int, threads:
     network = open_network(model, workers, threads)
     agreed, recorded = selftest.check(folder, model, network)
     say(f"{model.name} on {network.runtime} passed the self-test: {agreed} of {recorded} boxes agree")
-    network.names = folder.names
+    network.names, network.iou = folder.names, folder.iou
     return network
 
 

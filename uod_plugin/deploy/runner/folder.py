@@ -35,6 +35,7 @@ class Folder:
             self.quantize: int = manifest["quantize"]
             self.onnx_sha256: str = manifest["onnx_sha256"]
             self.output_name: str = manifest["output_name"]
+            self.iou: float = manifest["iou"]
             self.samples = manifest["samples"]
         except (ValueError, KeyError, TypeError):
             raise RunnerError(f"{path / MANIFEST}: is damaged; copy the folder again") from None

@@ -10,6 +10,7 @@ from typing import Any, List, Mapping, Sequence, Tuple
 import numpy as np
 
 from .background import CHANNELS
+from .boxes import IOU
 from .errors import RunnerError
 
 
@@ -20,6 +21,7 @@ class Network:
     channels = 3  # or CHANNELS, for a model that takes a background
     names: List[str]  # empty where the file holds none
     output_name = ""
+    iou = IOU  # the most overlap between its boxes, by default
 
     def __call__(self, tensor: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -36,6 +38,7 @@ class Network:
             raise RunnerError(f"takes {list(dimensions)}, not one colour picture; export it with batch=1")
         self.channels, self.shape = shape[1], (shape[2], shape[3])
         self.names = [str(name) for name in _literal(metadata.get("names", {})).values()]
+        self.iou = float(metadata.get("iou", IOU))
         self.precision = {8: "INT8", 16: "FP16"}.get(_literal(metadata.get("args", {})).get("quantize"), "FP32")
 
 

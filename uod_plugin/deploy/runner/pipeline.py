@@ -55,7 +55,7 @@ def detect(
     frames: Iterable[Frame],
     workers: int = 1,
     conf: float = CONF,
-    iou: float = IOU,
+    iou: Optional[float] = None,
     look_ahead: Optional[int] = LOOK_AHEAD,
 ) -> Iterator[Detections]:
     """Each frame's boxes, in order. This thread decodes and shrinks frames while `workers` run the network.
@@ -65,8 +65,9 @@ def detect(
 
     def finish(frame: Shrunk, stack: Optional[np.ndarray]) -> Detections:
         number, time_s, letterbox = frame
-        return Detections(number, time_s, frame_boxes(network(letterbox.tensor(stack)), letterbox, conf, iou))
+        return Detections(number, time_s, frame_boxes(network(letterbox.tensor(stack)), letterbox, conf, overlap))
 
+    overlap = network.iou if iou is None else iou
     jobs = prepared(network, frames, look_ahead)
     if workers == 1:
         yield from (finish(*job) for job in jobs)

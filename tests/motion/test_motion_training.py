@@ -1,0 +1,77 @@
+import shutil
+
+import pytest
+import torch
+from ultralytics import YOLO
+
+from uod_plugin.errors import UodError
+
+
+@pytest.fixture
+def train(dives, tmp_path):
+    def run(model, **arguments):
+        model = YOLO(model)
+        quick = {"imgsz": 128, "epochs": 1, "plots": False, "project": str(tmp_path / "runs")}
+        model.train(**{"data": str(dives / "data.yaml"), **quick, **arguments})
+        return model
+
+    return run
+
+
+@pytest.fixture
+def photos(dives, tmp_path):
+    root = shutil.copytree(dives, tmp_path / "photos")
+    for file in list(root.glob("*/*_*")):
+        file.rename(file.with_name(file.name.replace("_", "").replace(".", "x.")))
+    return str(root / "data.yaml")
+
+
+def test_yolo_uod2_learns_a_clip_from_random_weights(yolo, dives, tmp_path):
+    arguments = "motion=True", "pretrained=False", "backbone_lr=1", "imgsz=192", "epochs=24", "lr0=0.004", "val=False"
+    yolo("train", "model=yolo-uod2.yaml", f"data={dives / 'data.yaml'}", *arguments, "batch=8", "nbs=8", cwd=tmp_path)
+    model = YOLO(tmp_path / "runs" / "detect" / "train" / "weights" / "last.pt")
+    assert model.val(plots=False, project=str(tmp_path)).box.map50 > 0.5
+
+
+def test_a_stock_network_can_take_a_background(train, dives):
+    model = train("yolo26n.yaml", motion=True)
+    assert model.model.model[0].conv.in_channels == 7
+    assert len(model.predict(dives / "videos" / "reef.mov", imgsz=128)) == 14
+
+
+def test_a_motion_run_resumes_and_keeps_its_input(dives, tmp_path):
+    def stop(trainer):
+        raise KeyboardInterrupt
+
+    model = YOLO("uod-fish.pt")
+    model.add_callback("on_model_save", stop)
+    with pytest.raises(KeyboardInterrupt):
+        model.train(data=str(dives / "data.yaml"), imgsz=128, epochs=2, plots=False, project=str(tmp_path))
+    with pytest.raises(UodError, match="the run to resume has motion=True"):
+        YOLO(model.trainer.last).train(resume=True, motion=False)
+    resumed = YOLO(model.trainer.last)
+    resumed.train(resume=True)
+    assert resumed.trainer.start_epoch == 1 and resumed.model.yaml["channels"] == 7
+
+
+def test_photos_cannot_teach_motion(train, photos):
+    with pytest.raises(UodError, match="no background to learn from"):
+        train("yolo-uod2.yaml", data=photos, motion=True, pretrained=False)
+
+
+def test_tuning_on_photos_keeps_the_frames_filters_and_drops_the_background(train, photos):
+    tuned = train("uod-fish.pt", data=photos, lr0=1e-9)
+    before, after = (next(model.model.parameters()) for model in (YOLO("uod-fish.pt"), tuned))
+    torch.testing.assert_close(after, before[:, :3], atol=1e-3, rtol=0)
+    assert "motion" not in tuned.model.yaml
+
+
+def test_an_augmentation_that_crops_would_ignore_is_refused(train):
+    with pytest.raises(UodError, match="mixup= cannot be used"):
+        train("yolo-uod2.yaml", pretrained=False, mixup=0.2)
+
+
+def test_backbone_lr_holds_back_the_backbone_alone(train):
+    before, after = (list(m.model.parameters()) for m in (YOLO("uod-fish.pt"), train("uod-fish.pt", backbone_lr=0)))
+    moved = [not torch.equal(one, other) for one, other in zip(before, after)]
+    assert moved[0] and not any(moved[1:100]) and moved[-1]
