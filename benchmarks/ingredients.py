@@ -53,7 +53,7 @@ ROWS = {
     "no motion": {"motion": False},
     "no motion, with Wiener": {"motion": False, "restore": "wiener"},
 }
-UNAVERAGED = "no weight averaging"  # the last weights of "all"
+UNAVERAGED = "that seed, without weight averaging"
 
 
 class Unvalidated(DetectionTrainer):
@@ -127,10 +127,10 @@ def run(name: str, out: Path, val: list, epochs: int) -> None:
     options["epochs"] = round(epochs * lines(out / "held.txt") / lines(data.with_suffix(".txt")))  # as many steps
     yolo = YOLO(out / name / "model.yaml")
     yolo.train(trainer=Unvalidated, data=str(data), save_dir=str(out / name), **options)
-    if name == "all":
-        yolo.trainer.model.args = vars(yolo.trainer.args)
-        record(out / UNAVERAGED, yolo.trainer.model, val)
     record(out / name, load_detector(yolo.trainer.last), val)
+    if name == "all, another seed":
+        yolo.trainer.model.args, yolo.trainer.model.task = vars(yolo.trainer.args), "detect"
+        record(out / UNAVERAGED, yolo.trainer.model, val)
 
 
 def lines(file: Path) -> int:

@@ -14,7 +14,7 @@ box: 1.0
 cls: 1.5
 crop: 0.5
 water: 0.8
-copy_paste: 0.7
+copy_paste: 0.8
 scale: 0.7
 degrees: 10.0
 close_mosaic: 0

@@ -14,8 +14,9 @@ from uod_plugin.augment.scene import Scene
 SMALLEST_CUT, SMALLEST_PASTE = 24, 10  # long sides, in pixels
 MARGIN = 4
 FAINTEST = 6  # grey levels from the water, on average; a label on what cannot be seen teaches guessing
-MOST_PASTED = 3
-GHOSTS, RESTING = 0.12, 0.1  # shares of pasted animals that are only in the background, or in both pictures
+MOST_PASTED = 4
+# Shares of pasted animals that are only in the background, at one place in both pictures, or at two places.
+GHOSTS, RESTING, SLOW = 0.1, 0.06, 0.3
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def with_pasted(scene: Scene, cutouts: Sequence[Sequence[Cutout]]) -> Scene:
     xyxy, classes = scene.xyxy, scene.classes
     for _ in range(random.randint(1, MOST_PASTED)):
         cutout = random.choice(random.choice(cutouts))
-        layers = _posed(cutout.layers, min(frame.shape[:2]))
+        layers = _disguised(_posed(cutout.layers, min(frame.shape[:2])))
         height, width = layers.shape[:2]
         left, top = random.randint(0, frame.shape[1] - width), random.randint(0, frame.shape[0] - height)
         box = np.array([left, top, left + width, top + height])
@@ -76,28 +77,39 @@ def with_pasted(scene: Scene, cutouts: Sequence[Sequence[Cutout]]) -> Scene:
             continue
         if (_shared_areas(box, xyxy) > 0.3 * (xyxy[:, 2:] - xyxy[:, :2]).prod(1)).any():
             continue
-        place, opacity = np.s_[top : top + height, left : left + width], layers[..., 3:]
-        own = np.abs(layers[..., :3] * opacity).sum() / (3 * opacity.sum())
-        contrast = max(2 ** random.uniform(-1.2, 0.5), FAINTEST / own) * (-1 if random.random() < 0.15 else 1)
-        added = (layers[..., :3] * contrast + cv2.mean(frame[place])[:3] - frame[place]) * opacity
+        place = np.s_[top : top + height, left : left + width]
+        added = (layers[..., :3] + cv2.mean(frame[place])[:3] - frame[place]) * layers[..., 3:]
         role = random.random() if background is not None else 1
-        if background is not None and role < GHOSTS + RESTING:
-            # It stayed for most of the window: so the median holds it, a little blurred, and the spread shows it.
-            stayed = cv2.GaussianBlur(added, (0, 0), random.uniform(0.5, 2))
-            unrest = np.abs(stayed if role < GHOSTS else added - stayed).mean(2) * random.uniform(0, 1.5)
-            background[place] = (background[place] + np.dstack([stayed[..., ::-1], unrest])).round().clip(0, 254)
+        if background is not None and role < GHOSTS + RESTING + SLOW:
+            _linger(background, added, left, top, is_resting=GHOSTS <= role < GHOSTS + RESTING)
         if role >= GHOSTS:
             frame[place] = (frame[place] + added).round().clip(0, 255)
             xyxy, classes = np.vstack([xyxy, box]), np.append(classes, cutout.kind)
     return Scene(frame, background, xyxy, classes)
 
 
+def _linger(background: np.ndarray, added: np.ndarray, left: int, top: int, *, is_resting: bool) -> None:
+    """An animal that stayed near here for much of the window is in the median, blurred, and in the spread."""
+    height, width = added.shape[:2]
+    if not is_resting:
+        left = np.clip(left + round(random.gauss(0, 0.6) * width), 0, background.shape[1] - width)
+        top = np.clip(top + round(random.gauss(0, 0.4) * height), 0, background.shape[0] - height)
+    stayed = cv2.GaussianBlur(added, (0, 0), random.uniform(0.5, 2))
+    unrest = np.abs(added - stayed if is_resting else stayed).mean(2) * random.uniform(0.3, 1.3)
+    stayed *= 1 if is_resting else np.clip(random.uniform(-0.5, 1.5), 0, 1)
+    behind = background[top : top + height, left : left + width]
+    behind[:] = (behind + np.dstack([stayed[..., ::-1], unrest])).round().clip(0, 254)
+
+
 def _posed(layers: np.ndarray, room: int) -> np.ndarray:
-    """At a random size, tilt and heading, trimmed to the animal."""
+    """At a random size, build, tilt and heading, trimmed to the animal."""
     height, width = layers.shape[:2]
-    longest = min(1.5 * max(height, width), 0.7 * room)
+    longest = min(2 * max(height, width), 0.7 * room)
     zoom = SMALLEST_PASTE * (longest / SMALLEST_PASTE) ** random.random() ** 0.7 / max(height, width)
-    size = max(round(width * zoom * random.uniform(0.6, 1.1)), 3), max(round(height * zoom), 3)  # seen from an angle
+    size = (
+        max(round(width * zoom * random.uniform(0.6, 1.1)), 3),
+        max(round(height * zoom * random.uniform(0.6, 1.2)), 3),
+    )
     layers = cv2.resize(layers, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR)
     side = min(int(np.hypot(*size)) + 2, room)
     matrix = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), random.gauss(0, 18), 1)
@@ -105,6 +117,26 @@ def _posed(layers: np.ndarray, room: int) -> np.ndarray:
     layers = cv2.warpAffine(layers, matrix, (side, side))
     left, top, across, down = cv2.boundingRect((layers[..., 3] >= 0.3 * layers[..., 3].max()).astype(np.uint8))
     return layers[top : top + down, left : left + across][:, :: random.choice((1, -1))]
+
+
+def _disguised(layers: np.ndarray) -> np.ndarray:
+    """As another species at another distance: a few sites hold only a few kinds of animal."""
+    colour, opacity = layers[..., :3], layers[..., 3:].copy()
+    own = (colour * opacity).sum((0, 1)) / opacity.sum()
+    tone = own if random.random() < 0.5 else np.random.normal(0, 20) + np.random.normal(0, 7, 3)
+    colour = (colour - own) * random.uniform(0.4, 1.4) + tone
+    if random.random() < 0.3:  # blotches, bars or stripes
+        marks = np.random.normal(0, 14, (random.randint(1, 5), random.randint(1, 8)))
+        colour = colour + cv2.resize(marks, opacity.shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
+    contrast = np.abs(colour * opacity).sum() / (3 * opacity.sum())
+    colour = colour * max(2 ** random.uniform(-1.2, 0.5), FAINTEST / max(contrast, 1e-3))
+    if opacity.shape[1] >= SMALLEST_CUT and random.random() < 0.15:  # it swims behind a root
+        start = random.randrange(opacity.shape[1] // 6, opacity.shape[1] // 2)
+        opacity[:, start : start + random.randint(2, opacity.shape[1] // 3)] = 0
+    layers = np.dstack([colour, opacity])
+    if min(layers.shape[:2]) >= SMALLEST_PASTE and random.random() < 0.5:
+        layers[..., 3] = cv2.GaussianBlur(layers[..., 3], (0, 0), random.uniform(0.5, 1.5))
+    return layers
 
 
 def _shared_areas(box: np.ndarray, xyxy: np.ndarray) -> np.ndarray:

@@ -28,6 +28,11 @@ def evaluate(
     imgsz: Optional[int] = typer.Option(None, min=32, max=4096, help="The input's long side; by default the model's."),
     single_cls: bool = typer.Option(False, "--single-cls", help="Score boxes alone, whatever their class."),
     device: Optional[str] = typer.Option(None, help="As in `yolo`: cpu, 0, ..."),
+    iou: Optional[float] = typer.Option(None, help="The most overlap between boxes; by default as in `yolo val`."),
+    look_ahead: Optional[int] = typer.Option(
+        None, help="Later frames in a motion model's background; 0 scores live use."
+    ),
+    no_motion: bool = typer.Option(False, "--no-motion", help="Give a motion model no background."),
     resamples: int = typer.Option(1000, help="Draws of the bootstrap over clips; 0 for no intervals."),
     seed: int = typer.Option(0, help="The bootstrap's seed."),
 ) -> None:
@@ -45,6 +50,9 @@ def evaluate(
         imgsz=imgsz,
         single_cls=single_cls,
         device=device,
+        iou=iou,
+        look_ahead=look_ahead,
+        motion=not no_motion,
         resamples=resamples,
         seed=seed,
     )

@@ -55,6 +55,9 @@ def evaluate(
     imgsz: int | None = None,
     single_cls: bool = False,
     device: str | None = None,
+    iou: float | None = None,
+    look_ahead: int | None = None,
+    motion: bool = True,
     resamples: int = 1000,
     seed: int = 0,
 ) -> Evaluation:
@@ -63,6 +66,8 @@ def evaluate(
     `evaluate([model], data, out, by="clip").scores[str(model)].row("mean").metrics["map50"].value`
     """
     _check_options([str(model) for model in models], split, conf, resamples, seed)
+    given = {"iou": iou, "look_ahead": look_ahead, "motion": None if motion else False}
+    options = {name: value for name, value in given.items() if value is not None}
     dataset = open_dataset(data, split)
     truth = read_truth(dataset, split, by, single_cls)
     _check_out(Path(out), dataset, truth)
@@ -75,7 +80,7 @@ def evaluate(
     scores, records = {}, []
     with atomic_folder(Path(out)) as draft:
         for number, (model, detector) in enumerate(detectors.items(), 1):
-            found = detector.detect(dataset.file, split, truth.images, single_cls=single_cls, device=device)
+            found = detector.detect(dataset.file, split, truth.images, single_cls=single_cls, device=device, **options)
             matches = match_all(truth.labels, [_renumbered(one.boxes, classes[model]) for one in found])
             scores[model] = score(truth, matches, conf, resamples, seed)
             notes += _model_notes(detector, classes[model])
@@ -103,6 +108,7 @@ def evaluate(
             "conf": conf,
             "single_cls": single_cls,
             "device": device,
+            **options,
             "resamples": resamples,
             "seed": seed,
             "notes": notes,

@@ -66,9 +66,12 @@ class Detector:
         return np.array([theirs.index(key) if key in theirs else -1 for key in ours])
 
     def detect(
-        self, data: Path, split: str, images: Sequence[Path], *, single_cls: bool, device: str | None
+        self, data: Path, split: str, images: Sequence[Path], *, single_cls: bool, device: str | None, **options: Any
     ) -> list[Found]:
-        """The boxes of each of `images`, which are the split's. A model with a fixed input sees them in that order."""
+        """The boxes of each of `images`, which are the split's. A model with a fixed input sees them in that order.
+
+        `options` are those of `yolo val`.
+        """
         found: dict[str, Found] = {}
         order = {str(image): place for place, image in enumerate(images)}
         collector = type("Collector", (_Collector,), {"found": found, "order": order})
@@ -86,7 +89,7 @@ class Detector:
             try:
                 # Straight to our validator, for stock models too: the stock one writes caches and "repairs" JPEGs.
                 stock = partial(Model.val.__wrapped__, yolo)
-                runs.val(stock, yolo, collector, project=scratch, plots=False, val=False, **settings)
+                runs.val(stock, yolo, collector, project=scratch, plots=False, val=False, **settings, **options)
             except UodError:
                 raise
             except Exception as error:  # each runtime has errors of its own
