@@ -12,6 +12,9 @@ from ultralytics.nn.modules import Detect
 from uod_plugin.nn.light_fpn import separable
 
 PRIOR = 0.01  # of a cell holding an animal, at the start
+# Focal loss learns about the cube root of the odds, so empty water would score 0.25. This turns its logits back into
+# the chance that a box is right, as fitted at sites held out of training.
+SLOPE, OFFSET = 3.0, -0.4
 MAX_LOG_DISTANCE = 6.0  # 400 cells: at stride 32, FP16 still holds the box
 
 
@@ -38,6 +41,9 @@ class LightDetect(Detect):
             scores.append(score(shared).flatten(2))
         distances = torch.cat(boxes, 2).clamp(max=MAX_LOG_DISTANCE).exp()
         return {"boxes": distances, "scores": torch.cat(scores, 2), "feats": x}
+
+    def _inference(self, x: dict[str, Any]) -> Tensor:
+        return super()._inference({**x, "scores": x["scores"] * SLOPE + OFFSET})
 
     def bias_init(self) -> None:
         for (_, _, box), (_, _, score) in zip(self.cv2, self.cv3):
