@@ -148,7 +148,7 @@ for video in sys.argv[2:]:
 
 def chapters(folder, *names, given=None):
     for name in names:
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     recordings, _ = find_recordings([folder / name for name in given] if given else [folder])
     return {recording.name: [video.name for video in recording.videos] for recording in recordings}
@@ -167,3 +167,8 @@ def test_chapters_are_joined_by_camera_number_and_folder(tmp_path):
 def test_a_named_chapter_brings_its_recording_once(tmp_path):
     names = ["GH010009.MP4", "GH020009.MP4", "GH030009.MP4"]
     assert chapters(tmp_path, *names, "GH010010.MP4", given=names[1:]) == {"GH010009": names}
+
+
+def test_footage_kept_in_a_survey_s_folder_is_found(tmp_path):
+    names = "site/survey.json", "site/store/a.npz", "site/annotated/a.mp4", "site/a.mp4", "b.mp4"
+    assert list(chapters(tmp_path, *names)) == ["b", "site/a"]

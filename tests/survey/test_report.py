@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 import pytest
 
+from uod_plugin.survey.surveying import Extras, publish
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -122,3 +124,27 @@ def test_names_stay_text_in_the_page_and_in_a_spreadsheet(kit, uod, survey, page
         assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)
     viame = (out / "viame" / f"{recording}.csv").read_text()
     assert viame.count(species) == viame.count(f"'{species}") == 6
+
+
+def test_a_change_made_after_saving_outlives_the_saved_file(page, results, tmp_path):
+    page.goto((results / "report.html").as_uri())
+    press(page, "+")
+    review = saved(page, tmp_path)
+    press(page, "+")
+    publish(results, Extras(review))
+    page.reload()
+    assert page.locator("#list .number").first.inner_text() == "2"
+    assert publish(results, Extras(saved(page, tmp_path))).maxn["day 2/sand"] == {"fish": 2}
+
+
+def test_a_saved_review_does_not_undo_a_colleague_s_change(page, results, tmp_path):
+    def colleague(maxn):
+        (tmp_path / "theirs.csv").write_text(f"recording,species,maxn\nreef,fish,{maxn}\n")
+        return publish(results, Extras(tmp_path / "theirs.csv"))
+
+    colleague(7)
+    page.goto((results / "report.html").as_uri())
+    assert colleague(8).notes == ["reef: this review replaces an earlier one (7 fish)"]
+    press(page, "+")
+    maxn = publish(results, Extras(saved(page, tmp_path))).maxn
+    assert (maxn["day 2/sand"]["fish"], maxn["reef"]["fish"]) == (1, 8)

@@ -12,6 +12,7 @@ import pytest
 from uod_plugin.errors import UodError
 from uod_plugin.files import locked_folder
 from uod_plugin.survey import surveying
+from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.surveying import Extras, Settings
 
 
@@ -101,3 +102,37 @@ def test_a_damaged_store_is_made_again(kit, detector, dives, surveyed, results):
         path.write_bytes(path.read_bytes()[: size * 700])
     surveying.survey([dives], results, detector, Settings(3))
     assert kit.tables(results) == kit.tables(surveyed)
+
+
+def test_another_dive_with_the_same_file_names_takes_neither_the_folder_nor_the_review(kit, detector, tmp_path):
+    def run(day, out, extras=Extras()):  # noqa: B008
+        return surveying.survey([tmp_path / day], tmp_path / out, detector, Settings(3), extras)
+
+    for day, noise in (("monday", 0), ("friday", 40)):
+        for name in ("left", "right"):
+            kit.video(tmp_path / day / f"{name}.mp4", 12, noise=noise)
+    run("monday", "out")
+    with pytest.raises(UodError, match="was begun with other videos"):
+        run("friday", "out")
+    review, check = tmp_path / "review.csv", next(Survey.load(tmp_path / "out").scans()).check
+    review.write_text(f"recording,species,maxn,check\nleft,fish,2,{check}\n")
+    assert run("monday", "out", Extras(review)).maxn["left"] == {"fish": 2}
+    with pytest.raises(UodError, match="reviews other counts"):
+        run("friday", "other", Extras(review))
+
+
+def test_a_last_chapter_that_has_gone_is_mentioned(detector, dives, results, tmp_path):
+    videos = shutil.copytree(dives, tmp_path / "dives")
+    (videos / "GH020123.MP4").unlink()
+    notes = surveying.survey([videos], results, detector, Settings(3)).notes
+    assert notes[1:] == ["GH020123.MP4: has changed or gone, so GH010123 was counted anew"]
+
+
+def test_a_video_that_was_replaced_gets_no_old_boxes_and_is_counted_anew(kit, detector, tmp_path):
+    video, out = kit.video(tmp_path / "a.mp4", 12, lambda n: kit.school(1)), tmp_path / "out"
+    surveying.survey([video], out, detector, Settings(3))
+    kit.video(video, 24, lambda n: kit.school(2))
+    for extras in (Extras(to_label=1), Extras(video=True)):
+        with pytest.raises(UodError, match="has moved or changed"):
+            surveying.publish(out, extras)
+    assert surveying.survey([video], out, detector, Settings(3)).maxn == {"a": {"fish": 2}}

@@ -55,6 +55,7 @@ def _by_doubt(scan: Scan, conf: float) -> Iterator[tuple[float, int]]:
 
 def _cut(survey: Survey, place: int, samples: list[int], folder: Path) -> None:
     recording = survey.recordings[place]
+    recording.require_unchanged()
     scan = survey.scan(recording)
     assert scan is not None
     wanted = {int(scan.samples["frame"][sample]): sample for sample in samples}

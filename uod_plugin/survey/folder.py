@@ -70,10 +70,33 @@ class Survey:
             if value != getattr(self.settings, name):
                 option = "--" + name.partition("_")[0]
                 changes.append(f"no {option}" if value is None else f"{option} {value:g}")
-        if {one.name for one in self.recordings}.isdisjoint(one.name for one in earlier.recordings):
+        if not self._continues(earlier):
             changes.append(f"other videos ({earlier.recordings[0].videos[0].path})")
         if changes:
             raise UodError(f"{self.folder}: was begun with {' and '.join(changes)}; repeat that, or choose a new --out")
+
+    def _continues(self, earlier: Survey) -> bool:
+        """Cameras give the same names on every dive, so a name alone does not tell that a video is the same."""
+        first, *others = earlier.recordings
+        place = first.name, first.videos[0].path
+        if not others and any((one.name, one.videos[0].path) == place for one in self.recordings):
+            return True  # its only video may have been copied again
+        return not self._sizes.items().isdisjoint(earlier._sizes.items())
+
+    def changes_since(self, earlier: Survey) -> Iterator[str]:
+        """The footage that was in the earlier tables, and is not in these."""
+        names, sizes = {recording.name for recording in self.recordings}, self._sizes
+        for recording in earlier.recordings:
+            if recording.name not in names:
+                yield f"{recording.name}: is no longer among the videos, and has left the tables"
+                continue
+            for video in recording.videos:
+                if video.size and sizes.get(video.name) != video.size:
+                    yield f"{video.name}: has changed or gone, so {recording.name} was counted anew"
+
+    @property
+    def _sizes(self) -> dict[str, int | None]:
+        return {video.name: video.size for recording in self.recordings for video in recording.videos}
 
     def scan_file(self, recording: Recording) -> Path:
         """Its name changes with the videos, so one that was replaced or gained a chapter is read again."""

@@ -29,6 +29,7 @@ class Account:
     first_frame: int
     duration_s: float = 0.0
     fps: float = 0.0
+    size: int | None = None
 
 
 class Footage:
@@ -77,7 +78,7 @@ class Footage:
         status, gaps = "damaged" if losses else "ok", "; ".join(map(str, losses))
         place = self._start_s, self._first_frame
         self.accounts.append(
-            Account(video.name, status, reader.frames_decoded, missing, gaps, *place, end_s, reader.fps)
+            Account(video.name, status, reader.frames_decoded, missing, gaps, *place, end_s, reader.fps, video.size)
         )
         self._start_s += end_s
         self._first_frame += max(frames, reader.frames_decoded + missing)

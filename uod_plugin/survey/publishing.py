@@ -13,11 +13,10 @@ from pathlib import Path
 from typing import Iterator
 
 from uod_plugin.data.progress import watched
-from uod_plugin.errors import UodError
 from uod_plugin.files import atomic_file
 from uod_plugin.survey.counts import Counts, count
 from uod_plugin.survey.folder import STORE, Survey
-from uod_plugin.survey.recordings import Recording
+from uod_plugin.survey.recordings import ANNOTATED, Recording
 from uod_plugin.survey.report import picture_name, write_report
 from uod_plugin.survey.review import Review, load_review, read_review, save_review
 from uod_plugin.survey.tables import TABLES, caveat
@@ -84,8 +83,12 @@ def _review(survey: Survey, corrections: Path | None, outcome: Outcome) -> Revie
     checks = {scan.recording: scan.check for scan in survey.scans() if len(scan.samples)}
     verdicts = load_review(kept) if kept.exists() else {}
     if corrections:
-        verdicts.update(read_review(corrections, survey.species, checks))
-        verdicts = {key: verdict for key, verdict in verdicts.items() if verdict.counts}
+        given = read_review(corrections, survey.species, checks)
+        for (recording, kind), verdict in given.items():
+            if (earlier := verdicts.get((recording, kind), verdict)) != verdict:
+                counts = ", ".join(f"{maxn} {name}" for name, maxn in earlier.counts)
+                outcome.notes.append(f"{recording}: this review replaces an earlier one ({counts})")
+        verdicts = {key: verdict for key, verdict in {**verdicts, **given}.items() if verdict.counts}
         save_review(kept, verdicts)
     review = {key: verdict for key, verdict in verdicts.items() if checks.get(key[0]) == verdict.check}
     for recording in dict.fromkeys(key[0] for key in verdicts if key not in review):
@@ -152,9 +155,7 @@ class _Files:
         name = _video_name(recording.name)
         if name in self._current and (self._survey.folder / name).exists():
             return
-        for video, account in zip(recording.videos, counts.scan.accounts):
-            if account.frames_decoded and not (video.path.exists() and video.path.stat().st_size == video.size):
-                raise UodError(f"{video.path}: has moved or changed; name the videos again")
+        recording.require_unchanged()
         annotate(recording, counts, self._survey.settings, self._survey.folder / name)
         self._current[name] = self._drawn[name]
         self._save()
@@ -173,4 +174,4 @@ class _Files:
 
 
 def _video_name(recording: str) -> str:
-    return f"annotated/{recording}.mp4"
+    return f"{ANNOTATED}/{recording}.mp4"

@@ -14,7 +14,7 @@ from uod_plugin.data.text import printable
 from uod_plugin.errors import UodError
 from uod_plugin.video import is_video
 
-RECORD = "survey.json"
+RECORD, ANNOTATED = "survey.json", "annotated"
 LARGE_BYTES = 1 << 20
 
 # Older cameras write GOPR0123, GP010123, ...; newer ones GH010123, GH020123, ... or the same with GX.
@@ -40,6 +40,12 @@ class Recording:
     @property
     def size(self) -> int:
         return sum(video.size or 0 for video in self.videos)
+
+    def require_unchanged(self) -> None:
+        """Stored boxes must not be put on another video that has taken a file's place."""
+        for video in self.videos:
+            if video.size and not (video.path.exists() and video.path.stat().st_size == video.size):
+                raise UodError(f"{video.path}: has moved or changed; name the videos again")
 
 
 def find_recordings(paths: Sequence[Path]) -> tuple[list[Recording], list[Path]]:
@@ -77,7 +83,8 @@ def _files_below(folder: Path) -> list[Path]:
     """With the links that lead nowhere, to be reported, and without what surveys have written."""
     files = walk(folder) + [link for link in folder.rglob("[!.]*") if link.is_symlink() and not link.exists()]
     surveys = {file.parent for file in files if file.name == RECORD and (file.parent / "store").is_dir()}
-    return [file for file in files if surveys.isdisjoint(file.parents)]
+    drawn = {survey / ANNOTATED for survey in surveys}
+    return [file for file in files if (drawn if is_video(file) else surveys).isdisjoint(file.parents)]
 
 
 def _may_be_footage(file: Path) -> bool:

@@ -59,7 +59,8 @@ class Scan:
     def check(self) -> str:
         """Ties a review to these counts. The letter in front keeps a spreadsheet from reading a number."""
         counted = self.boxes[self.tracks > 0].round().astype(np.int32)
-        return "c" + hashlib.sha256(self.samples["frame"].tobytes() + counted.tobytes()).hexdigest()[:10]
+        sizes = str([account.size for account in self.accounts]).encode()  # or all empty recordings would be alike
+        return "c" + hashlib.sha256(sizes + self.samples["frame"].tobytes() + counted.tobytes()).hexdigest()[:10]
 
     def account_of(self, sample: int) -> Account:
         """The file that holds a sample."""

@@ -52,8 +52,7 @@ def survey(
         if (out / RECORD).exists():
             earlier = Survey.load(out)
             plan.require_same(earlier)
-            gone = {one.name for one in earlier.recordings} - {one.name for one in recordings}
-            notes += [f"{name}: is no longer among the videos, and has left the tables" for name in sorted(gone)]
+            notes += plan.changes_since(earlier)
         _remove_drafts(out)
         plan.save()
         waiting = [recording for recording in recordings if not _is_done(plan.scan(recording))]

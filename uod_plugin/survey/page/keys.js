@@ -74,7 +74,7 @@ function save() {
   if (!leave()) return;
   const href = URL.createObjectURL(new Blob([reviewFile()], { type: "text/csv" }));
   html("a", { href, download: "review.csv" }).click();
-  isUnsaved = false;
+  noteSaved();
   say("To apply the review, run: uod survey --out FOLDER --corrections review.csv");
 }
 
