@@ -56,6 +56,7 @@ def second(**entry):
         (second(options={"iou": 0.5}), "'iou' is not an option of a study"),
         (second(options={"imgsz": "large"}), "imgsz=large"),
         (second(options={"batch": 0}), "batch=0"),
+        (second(options={"fraction": [4, 2, 1]}), "must be a share, a count or"),
         (second(options={"optimizer": "Adamw2"}), "optimizer=Adamw2: must be one of"),
         (second(options={"restore": "weiner"}), "unknown method 'weiner'"),
         (second(options={"cache": "disk"}), "never writes among your images"),
@@ -174,3 +175,20 @@ def test_each_study_that_ships_passes_its_checks_on_a_users_data(here, name):
     outcome = run_study(name, "out", data="reef/data.yaml", train=False)
     assert len({run.label for run in outcome.runs}) > 1
     assert [file.parent.name for file in CFG.glob(f"*/{name}")] == ["studies"]
+
+
+def test_names_stay_as_they_were_typed(tmp_path):
+    (tmp_path / "study.yaml").write_text(
+        "data: a.yaml\ntitle: 1.10\nsplits:\n  7:2:1: {by: frame, models: [010]}\n  off:\n"
+        "models: [{label: 010, model: a.yaml, options: {epochs: 3}}, {label: no, model: b.yaml}]\n"
+    )
+    study = read_study(tmp_path / "study.yaml")
+    assert [(split.name, split.entries) for split in study.splits] == [("7:2:1", ["010"]), ("off", ["010", "no"])]
+    assert (study.title, study.variants[0].options[1]) == ("1.10", {"epochs": 3})
+
+
+def test_the_report_says_if_test_repeats_val(here):
+    data = here / "reef/data.yaml"
+    data.write_text(data.read_text().replace("images/test", "images/val"))
+    planned(here)
+    assert "'test' repeats 'val'" in (here / "out/report.md").read_text()

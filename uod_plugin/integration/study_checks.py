@@ -67,6 +67,7 @@ def _check(name: str, value: Any) -> None:
         "batch": (is_number and (value == -1 or 0 < value < 1 or (value >= 1 and value % 1 == 0)), "a count, or -1"),
         "optimizer": (str(value).lower() in map(str.lower, _OPTIMIZERS), f"one of {', '.join(_OPTIMIZERS)}"),
         "cache": (value in (True, False, "ram"), "ram or false, since a study never writes among your images"),
+        "fraction": (is_number or (isinstance(value, list) and len(value) == 2), "a share, a count or [train, val]"),
         "pretrained": (isinstance(value, (bool, str)), "true, false or a file"),
         "freeze": (all(type(n) is int for n in (value if isinstance(value, list) else [value])), "a count or a list"),
         **dict.fromkeys(_NOT_NEGATIVE.split(), (is_number and value >= 0, "a number that is not negative")),

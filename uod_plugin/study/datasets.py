@@ -79,6 +79,8 @@ def _checked(name: str, file: Path, entries: Sequence[str], by: str | None, note
         studying.check_images(file, part)
     if set(truths["val"].images) <= set(truths["train"].images):
         raise UodError(f"{file}: 'val' repeats 'train'; split it anew, as in `splits: {{clips: {{by: clip}}}}`")
+    if "test" in truths and set(truths["test"].images) <= set(truths["val"].images):
+        notes = [*notes, "'test' repeats 'val', so its scores are no independent test"]
     groups = fingerprints.of_values([truth.groups for truth in truths.values()])
     return Data(name, dataset.file, entries, parts, groups, evenly(truths["val"].images, 8), notes)
 

@@ -12,6 +12,7 @@ import yaml
 from uod_plugin.data.text import quoted
 
 MAX_VALUES = 50_000  # with every alias written out
+_NAMES = ("title", "label", "models")
 
 
 class _Loader(yaml.SafeLoader):
@@ -46,10 +47,20 @@ def _check_nodes(root: yaml.Node) -> None:
             keys = (key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
             once(keys, f"line {node.start_mark.line + 1}: the key")
             nodes += [part for pair in node.value for part in pair]
+            for key, value in node.value:
+                names = value.value if isinstance(value, yaml.SequenceNode) else [value]
+                _keep_as_typed([key, *(names if key.value in _NAMES else ())])
         elif isinstance(node, yaml.SequenceNode):
             nodes += node.value
         if len(nodes) > MAX_VALUES:
             raise ValueError(f"holds more than {MAX_VALUES:,} values, the limit for a study")
+
+
+def _keep_as_typed(names: Iterable[yaml.Node]) -> None:
+    """YAML would make 25321 of a split called 7:2:1, 8 of the label 010, and False of `off`."""
+    for node in names:
+        if node.tag.endswith((":int", ":float", ":bool")):
+            node.tag = "tag:yaml.org,2002:str"
 
 
 def once(items: Iterable[Hashable], what: str) -> None:
