@@ -1,10 +1,13 @@
 import shutil
 
+import cv2
+import numpy as np
 import pytest
 import torch
 from ultralytics import YOLO
 
 from uod_plugin.errors import UodError
+from uod_plugin.integration import crop_dataset
 
 
 @pytest.fixture
@@ -57,6 +60,27 @@ def test_a_motion_run_resumes_and_keeps_its_input(dives, tmp_path):
 def test_photos_cannot_teach_motion(train, photos):
     with pytest.raises(UodError, match="no background to learn from"):
         train("yolo-uod2.yaml", data=photos, motion=True, pretrained=False)
+
+
+def test_numbered_photos_of_different_scenes_cannot_teach_motion(train, dives, tmp_path):
+    root, rng = shutil.copytree(dives, tmp_path / "scenes"), np.random.default_rng(0)
+    for file in root.glob("images/*"):
+        cv2.imwrite(str(file), cv2.resize(rng.integers(0, 256, (20, 36, 3), np.uint8), (320, 180)))
+    with pytest.raises(UodError, match="from a fixed camera"):
+        train("yolo-uod2.yaml", data=str(root / "data.yaml"), motion=True, pretrained=False)
+
+
+def test_short_clips_of_a_large_dataset_still_get_backgrounds(train, monkeypatch):
+    monkeypatch.setattr(crop_dataset, "SAMPLE_BYTES", 1)
+    dataset = train("uod-fish.pt").trainer.train_loader.dataset
+    spreads = [dataset[index]["img"][6].numpy() for index in range(len(dataset))]
+    assert sum((spread < 100).mean() > 0.5 for spread in spreads) > len(dataset) / 4
+
+
+def test_a_plain_network_loads_the_frames_filters_of_a_motion_checkpoint():
+    loaded = YOLO("yolo-uod2.yaml").load("uod-fish.pt")
+    before, after = (next(model.model.parameters()) for model in (YOLO("uod-fish.pt"), loaded))
+    assert torch.equal(after, before[:, :3])
 
 
 def test_tuning_on_photos_keeps_the_frames_filters_and_drops_the_background(train, photos):

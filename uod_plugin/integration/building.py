@@ -35,6 +35,10 @@ def _load(stock: Callable[..., None], model: Any, weights: Any, *args: Any, **kw
     """Weights that learnt on restored pictures bring their restoration, unless the model states its own."""
     stock(model, weights, *args, **kwargs)
     source = (weights.get("ema") or weights["model"]) if isinstance(weights, dict) else weights
+    if "MotionModel" in (type(source).__name__, type(model).__name__):
+        from uod_plugin.integration.pretrained import load_first_filters
+
+        load_first_filters(model, source.state_dict())
     if type(source).__name__ == "RestoringModel" and type(model).__name__ == "DetectionModel":
         from uod_plugin.integration.restoration import record
         from uod_plugin.restore import Restoration

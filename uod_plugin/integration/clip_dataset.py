@@ -46,7 +46,7 @@ class ClipDataset(UodDataset):
         return stack, self.shapes[file], (picture.shape[0], picture.shape[1])
 
     def read_fitted(self, file: Path) -> np.ndarray:
-        picture = imread(str(file), self.cv2_flag)
+        picture = imread(str(file))  # in colour, even from a grey dataset
         if picture is None:
             raise UodError(f"{file}: cannot be read as an image; repair or remove it")
         return fitted(picture, self.imgsz)

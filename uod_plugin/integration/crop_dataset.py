@@ -55,6 +55,9 @@ class CropDataset(UodDataset):
         scene, hyp = self._scene(index), self.hyp
         if self.motion and self.samples[clip]:
             scene = replace(scene, background=random_background(self.samples[clip], place // self.step))
+        elif self.motion and len(self.clips[clip]) > STEP:  # too short for a large dataset's step, so quick to read
+            samples = [Sample(self.load_image(other)[0]) for other in self.clips[clip][::STEP]]
+            scene = replace(scene, background=random_background(samples, place // STEP))
         scene = cropped(scene, self.side, float(np.max(hyp.scale)), hyp.degrees, hyp.fliplr, hyp.flipud)
         if random.random() < KEPT_STILL:
             scene = kept_still(scene)

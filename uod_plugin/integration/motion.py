@@ -5,17 +5,20 @@ from __future__ import annotations
 import copy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Iterable, Mapping, Sequence
 
 import cv2
 import numpy as np
 from ultralytics.nn.tasks import DetectionModel
+from ultralytics.utils.patches import imread
 
 from uod_plugin.errors import UodError
 from uod_plugin.integration.options import restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, export_metadata
-from uod_plugin.motion.background import CHANNELS, LOOK_AHEAD
+from uod_plugin.motion.background import CHANNELS, LOOK_AHEAD, STEP, Sample
 from uod_plugin.nn import MotionModel
+
+MOST_PAIRS = 300  # of frames that are compared, in search of a fixed camera
 
 
 @dataclass(frozen=True)
@@ -69,4 +72,15 @@ def fitted(image: np.ndarray, imgsz: Any) -> np.ndarray:
     """`image` at the size that prediction's letterbox gives it. `imgsz` is a side, or a height and a width."""
     scale = float(np.min(np.divide(imgsz, image.shape[:2])))
     size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
-    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    picture = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    return picture if picture.dtype == np.uint8 else picture.round().clip(0, 255).astype(np.uint8)
+
+
+def has_a_fixed_view(clips: Iterable[Sequence[Path]], imgsz: Any) -> bool:
+    """Whether the camera ever keeps still. Names alone do not tell: photos may be numbered, and an ROV moves."""
+    pairs = [pair for clip in clips for pair in zip(clip[::STEP], clip[STEP::STEP])]
+    for pair in pairs[:: len(pairs) // MOST_PAIRS + 1]:
+        samples = [Sample(fitted(image, imgsz)) for image in map(imread, map(str, pair)) if image is not None]
+        if len(samples) == 2 and samples[0].same_view(samples[1]):
+            return True
+    return False

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
 from typing import Any, Callable, ClassVar
 
 import numpy as np
@@ -16,6 +18,7 @@ from uod_plugin.integration.options import is_auto
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.suppression import no_time_limit
 from uod_plugin.motion.background import Estimator, stacked
+from uod_plugin.motion.stills import Stills
 from uod_plugin.nn.restoring_model import restore_batch
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
 
@@ -48,6 +51,8 @@ class UodPredictor(DetectionPredictor):
 
     def preprocess(self, im: Any) -> torch.Tensor:
         batch = super().preprocess(im)
+        if self.motion and batch.shape[1] == 3:  # a tensor of photos, stacked here since an export cannot do it
+            return torch.cat([batch, batch, torch.ones_like(batch[:, :1])], 1)
         if not isinstance(im, torch.Tensor) or not (self.restoration or is_auto(self.restore)):
             return batch
         if not (self.restoration and self.restoration.in_graph):
@@ -57,7 +62,7 @@ class UodPredictor(DetectionPredictor):
     def pre_transform(self, im: list[np.ndarray]) -> list[np.ndarray]:
         """Restoration leaves the letterbox's padding out, so this equals restoring before padding."""
         if self.motion:
-            stacks = getattr(self.dataset, "stacks", None)
+            stacks = getattr(self.dataset, "stacks", None) or self._listed(im)
             return super().pre_transform(stacks or [self._stacked(place, image) for place, image in enumerate(im)])
         padded = super().pre_transform(im)
         if is_auto(self.restore):
@@ -68,6 +73,18 @@ class UodPredictor(DetectionPredictor):
     def _in_loop(self) -> bool:
         """Arrays that are tracked one by one are a video too, for as long as their tracker persists."""
         return self.args.mode == "track" and self.source_type.from_img
+
+    def _listed(self, images: list[np.ndarray]) -> list[np.ndarray] | None:
+        """A list of files gets the backgrounds that their folder would. Ultralytics has read them all already."""
+        if self._in_loop or not self.source_type.from_img or not self.motion or self.motion.look_ahead is None:
+            return None
+        files = list(map(Path, self.dataset.paths))
+        if not all(map(os.path.isfile, files)):  # arrays, under names that Ultralytics made up
+            return None
+        pictures = [motion.fitted(image, self.imgsz) for image in images]
+        by_file = dict(zip(files, pictures))
+        stills = Stills(list(by_file), self.motion.look_ahead)
+        return [stills.stacked(file, picture, by_file.get) for file, picture in zip(files, pictures)]
 
     def _stacked(self, place: int, image: np.ndarray) -> np.ndarray:
         """A motion model's input for a live source, which has only earlier frames, or else for a photo."""

@@ -26,7 +26,7 @@ def start_from(model: Any, checkpoint: Any, pretrained: Any) -> None:
     """Load what `pretrained` asks for, and say how much of the backbone stays random. `checkpoint` is loaded."""
     source = checkpoint.state_dict() if checkpoint else {}
     loaded = {id(p) for name, p in model.named_parameters() if name in source and source[name].shape == p.shape}
-    loaded |= _load_first_filters(model, source)
+    loaded |= load_first_filters(model, source)
     filled: list[nn.Module] = []
     if is_darknet(pretrained):
         filled += load_darknet(model, Path(pretrained).expanduser())
@@ -39,7 +39,7 @@ def start_from(model: Any, checkpoint: Any, pretrained: Any) -> None:
         _warn_of_random_backbone(model, loaded | {id(p) for module in filled for p in module.parameters()})
 
 
-def _load_first_filters(model: Any, source: dict[str, Any]) -> set[int]:
+def load_first_filters(model: Any, source: dict[str, Any]) -> set[int]:
     """Between a model with a background input and one without, the filters for the frame itself carry over."""
     name, weight = next(model.named_parameters())
     given = source.get(name)

@@ -149,14 +149,19 @@ def _resumable(yolo: Any, resume: Any) -> str:
 
 
 def _check_export_size(yolo: Any, arguments: dict[str, Any]) -> None:
-    if not isinstance(yolo.model, (str, Path)) or not arguments.get("imgsz"):
+    if not isinstance(yolo.model, (str, Path)):
         return
     metadata = export_metadata(yolo.model)
     if FORMAT_KEY not in metadata:
         return
     exported = ast.literal_eval(str(metadata["imgsz"]))
+    is_dynamic = ast.literal_eval(str(metadata["args"])).get("dynamic")
+    if not arguments.get("imgsz"):
+        if is_dynamic:
+            arguments["imgsz"] = max(exported)  # Ultralytics would run it at 640
+        return
     asked = check_imgsz(arguments["imgsz"], stride=int(metadata["stride"]), min_dim=2)
-    if not ast.literal_eval(str(metadata["args"])).get("dynamic"):
+    if not is_dynamic:
         if asked != exported:
             raise UodError(
                 f"{yolo.model}: was exported for imgsz={exported[0]},{exported[1]} and cannot run at "

@@ -104,9 +104,10 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
             return self.resume and bool(spec.get("motion"))
         if self.data["channels"] != 3:
             raise UodError(f"{self.args.data}: motion=True needs colour images, not {self.data['channels']} channels")
-        if any(len(clip) > STEP for clip in clips_of(list(map(Path, self._training_files()))).values()):
+        if motion.has_a_fixed_view(clips_of(list(map(Path, self._training_files()))).values(), np.max(self.args.imgsz)):
             return True
-        cause = f"{self.args.data}: has no clip of over {STEP} training frames, named like dive3_0012.jpg"
+        clip = f"clip of over {STEP} training frames from a fixed camera, named like dive3_0012.jpg"
+        cause = f"{self.args.data}: has no {clip}"
         if asked:
             raise UodError(f"{cause}, so motion=True has no background to learn from")
         LOGGER.warning(f"{cause}, so the new model will not use motion.")

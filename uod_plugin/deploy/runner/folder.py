@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import List, Optional
 
+from .boxes import IOU
 from .errors import RunnerError
 
 FORMAT = 1
@@ -35,7 +36,7 @@ class Folder:
             self.quantize: int = manifest["quantize"]
             self.onnx_sha256: str = manifest["onnx_sha256"]
             self.output_name: str = manifest["output_name"]
-            self.iou: float = manifest["iou"]
+            self.iou: float = manifest.get("iou", IOU)  # earlier folders have none
             self.samples = manifest["samples"]
         except (ValueError, KeyError, TypeError):
             raise RunnerError(f"{path / MANIFEST}: is damaged; copy the folder again") from None
