@@ -39,7 +39,9 @@ def field(kit, survey, tmp_path_factory):
     kit.video(folder / "camcorder.m2ts", 30, lambda n: kit.school(1)).rename(folder / "00001.MTS")
     (folder / "empty.mp4").touch()
     (folder / "link.mp4").symlink_to(folder / "unplugged" / "a.mp4")
-    (folder / "dive.insv").write_bytes(bytes(2 << 20))
+    for number in range(25):
+        with (folder / f"dive{number}.insv").open("wb") as file:
+            file.truncate(2 << 20)
     edit(
         kit.video(folder / "turned.mp4", 30, lambda n: [(x, y, 0.9, kit.RED) for x in (32, 48) for y in (16, 32)]), turn
     )
@@ -102,8 +104,8 @@ def test_an_unreadable_file_is_reported_and_has_no_count(field, name, cause):
     assert f"error: {name}.mp4" in field.done.stderr
 
 
-def test_a_large_file_of_an_unknown_kind_is_mentioned(field):
-    assert "dive.insv: was not taken for a video" in field.done.stderr
+def test_every_large_file_of_an_unknown_kind_is_mentioned(field):
+    assert field.done.stderr.count(".insv: was not taken for a video") == 25
 
 
 def test_a_missing_chapter_is_a_loss(kit, field):

@@ -56,7 +56,8 @@ def survey(
     if outcome.reviewed:
         typer.echo(f"Reviewed counts applied: {outcome.reviewed}.")
     typer.echo(printable(f"Wrote {out / 'maxn.csv'}. Check the counts in {out / 'report.html'}."))
-    _print("note: ", outcome.notes, "are not shown")
+    for note in outcome.notes:  # all of them, since no table names a file that was passed over
+        typer.echo(f"note: {printable(note)}", err=True)
     _print("error: ", outcome.problems, "are in videos.csv and recordings.csv")
     if outcome.problems:
         raise typer.Exit(1)
