@@ -10,9 +10,9 @@ by: '^(\d+)_' # the site
 checkpoint: last # val scores are too near zero to choose an epoch by
 options:
   cfg: cfg/recipes/underwater.yaml # for the stock model too, which learns faster with it than with its own defaults
-  epochs: 10
-  imgsz: 224
-  fraction: [800, 100] # images of train, and of val while training, at equal steps; scoring takes all of val and test
+  epochs: 18
+  imgsz: 352
+  fraction: [1084, 100] # images of train, and of val while training, at equal steps; scoring takes all of val and test
   patience: 0
   warmup_epochs: 1
   close_mosaic: 2

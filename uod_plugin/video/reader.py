@@ -18,6 +18,7 @@ from uod_plugin.video.timeline import Loss, Timeline
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".asf", ".avi", ".dv", ".flv", ".h264", ".m2t", ".m2ts", ".m4v", ".mkv", ".mod", ".mov", ".mp4"}
     | {".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"}
+    | {".264", ".265", ".360", ".h265", ".hevc", ".insv", ".mjpeg", ".mjpg"}
 )
 REPEAT_MARKER_BYTES = 16  # an MPEG-4 packet this small says "as before", and rightly gives no frame
 
