@@ -4,7 +4,7 @@
 
 Every route is a real command on the whole video, timed from its first frame's line of output to its last, so that
 start-up is left out. The routes take turns. YOLO26n is untrained, with the same classes: it finds no boxes, which
-favours it. Exports are kept in `--work` and used again. It fails if the fastest route is not twice as fast as stock.
+favours it. Exports are kept in `--work` and used again. It fails if the fastest route is not `--target` times stock.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from uod_plugin.deploy.exporting import export_into, load_detector, shape_for
 from uod_plugin.deploy.runner.letterbox import Letterbox
 from uod_plugin.deploy.runner.pipeline import cores
 from uod_plugin.deploy.runner.recording import Recording
+from uod_plugin.integration.lookup import located
 
 EXPORTS = {
     "OpenVINO INT8": ("model_int8_openvino_model", {"format": "openvino", "quantize": 8}),
@@ -33,7 +34,6 @@ EXPORTS = {
     "ONNX Runtime FP32": ("model.onnx", {"format": "onnx"}),
 }
 STOCK = "YOLO26n, stock `yolo predict`, PyTorch FP32"
-TARGET = 2
 # Ultralytics sets PyTorch's threads to one less than the cores, whatever the environment says.
 # Under any name but `yolo` it would also keep every frame's result, and be slower for that.
 ALL_THREADS = (
@@ -53,7 +53,7 @@ def prepare(args: argparse.Namespace) -> int:
         folder = args.work / name
         folder.mkdir(parents=True, exist_ok=True)
         if name == "ours":
-            shutil.copyfile(args.model, folder / "model.pt")
+            shutil.copyfile(located(args.model), folder / "model.pt")
         elif not (folder / "model.pt").exists():
             stock = YOLO("yolo26n.yaml")
             stock.model = untrained("yolo26n.yaml", len(ours.names), torch.from_numpy(Letterbox(image, shape).tensor()))
@@ -65,7 +65,7 @@ def prepare(args: argparse.Namespace) -> int:
     return max(shape)
 
 
-def routes(work: Path, video: Path, imgsz: int) -> dict:
+def routes(work: Path, video: Path, imgsz: int, title: str) -> dict:
     """Each route's command, and whether the plugin is on."""
     yolo = [Path(sys.executable).with_name("yolo")]
     predict = ["predict", f"source={video}", "save=False", "device=cpu"]
@@ -73,12 +73,12 @@ def routes(work: Path, video: Path, imgsz: int) -> dict:
     found = {
         STOCK: ([*yolo, *predict, stock, f"imgsz={imgsz}"], False),
         f"{STOCK}, {cores()} threads": ([sys.executable, "-c", ALL_THREADS, *predict, stock, f"imgsz={imgsz}"], False),
-        "YOLO-UOD, `yolo predict`, PyTorch FP32": ([*yolo, *predict, ours, f"imgsz={imgsz}"], True),
+        f"{title}, `yolo predict`, PyTorch FP32": ([*yolo, *predict, ours, f"imgsz={imgsz}"], True),
     }
     int8 = work / "ours" / EXPORTS["OpenVINO INT8"][0]
-    found["YOLO-UOD, `yolo predict`, OpenVINO INT8"] = ([*yolo, *predict, f"model={int8}"], True)
+    found[f"{title}, `yolo predict`, OpenVINO INT8"] = ([*yolo, *predict, f"model={int8}"], True)
     for runtime, (file, _) in EXPORTS.items():
-        for label, name in (("YOLO-UOD", "ours"), ("YOLO26n", "stock")):
+        for label, name in ((title, "ours"), ("YOLO26n", "stock")):
             command = [sys.executable, "-m", "uod_plugin.deploy.runner", video, "--model", work / name / file]
             found[f"{label}, runner, {runtime}"] = (command, True)
     return found
@@ -105,9 +105,11 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--rounds", type=int, default=3, help="0 only exports")
     parser.add_argument("--only", default="", help="beside stock, only the routes with this in their name")
+    parser.add_argument("--name", default="YOLO-UOD", help="of the model, in the table")
+    parser.add_argument("--target", type=float, default=2)
     args = parser.parse_args()
 
-    commands = routes(args.work, args.video, prepare(args))
+    commands = routes(args.work, args.video, prepare(args), args.name)
     commands = {name: command for name, command in commands.items() if STOCK in name or args.only in name}
     rounds = [{name: rate(*command) for name, command in commands.items()} for _ in range(args.rounds)]
     if not rounds:
@@ -125,9 +127,9 @@ def main() -> None:
         ratios = f"{median / stock:.2f} | {median / stock_threaded:.2f}"
         spread = f"{min(rates):.0f}–{max(rates):.0f}"
         print(f"| {name} | {median:.1f} ({spread}) | {ratios} | {statistics.median(seconds):.1f} |")
-    best = max(median for name, median in fps.items() if name.startswith("YOLO-UOD"))
-    if best < TARGET * stock:
-        sys.exit(f"the fastest route is {best / stock:.2f} times stock, short of {TARGET}")
+    best = max(median for name, median in fps.items() if name.startswith(args.name))
+    if best < args.target * stock:
+        sys.exit(f"the fastest route is {best / stock:.2f} times stock, short of {args.target}")
 
 
 if __name__ == "__main__":

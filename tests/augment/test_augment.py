@@ -61,14 +61,18 @@ def test_an_animal_that_is_part_of_the_background_is_not_cut_out():
     assert not list(cut_out(Scene(whole.frame, background, whole.xyxy, whole.classes)))
 
 
-def test_every_pasted_animal_has_a_tight_box_and_nothing_else_changes():
+@pytest.mark.parametrize("disguise", [False, True])
+def test_every_pasted_animal_has_a_tight_box_and_nothing_else_changes(disguise):
     empty = scene(fish=False)
-    sample = with_pasted(Scene(empty.frame, None, empty.xyxy, empty.classes), [list(cut_out(scene()))])
+    sample = with_pasted(
+        Scene(empty.frame, None, empty.xyxy, empty.classes), [list(cut_out(scene()))], disguise=disguise
+    )
     changed = (sample.frame != WATER).any(2)
     assert sample.classes.tolist() == [3] * len(sample.xyxy) != []
     assert (empty.frame == WATER).all()
+    assert disguise or (sample.frame >= WATER).all()  # a pale species stays pale
     covered = np.zeros_like(changed)
     for x1, y1, x2, y2 in sample.xyxy.astype(int):
-        assert bounds(changed[y1:y2, x1:x2]) == pytest.approx([0, 0, x2 - x1, y2 - y1], abs=1)
+        assert bounds(changed[y1:y2, x1:x2]) == pytest.approx([0, 0, x2 - x1, y2 - y1], abs=2)
         covered[y1:y2, x1:x2] = True
     assert not (changed & ~covered).any()

@@ -63,13 +63,17 @@ def _outline(change: np.ndarray) -> np.ndarray | None:
     return mask if spans and 0.35 <= mask.sum() / (across * down) <= 0.9 else None
 
 
-def with_pasted(scene: Scene, cutouts: Sequence[Sequence[Cutout]]) -> Scene:
-    """`scene` with a few more animals. `cutouts` are by clip, so that a long clip does not supply them all."""
+def with_pasted(scene: Scene, cutouts: Sequence[Sequence[Cutout]], *, disguise: bool) -> Scene:
+    """`scene` with a few more animals. `cutouts` are by clip, so that a long clip does not supply them all.
+
+    `disguise` changes their colours and marks, which suits one class and would teach wrong species.
+    """
     frame, background = scene.frame.copy(), None if scene.background is None else scene.background.copy()
     xyxy, classes = scene.xyxy, scene.classes
     for _ in range(random.randint(1, MOST_PASTED)):
         cutout = random.choice(random.choice(cutouts))
-        layers = _disguised(_posed(cutout.layers, min(frame.shape[:2])))
+        layers = _posed(cutout.layers, min(frame.shape[:2]))
+        layers = _in_the_distance(_disguised(layers) if disguise else layers)
         height, width = layers.shape[:2]
         left, top = random.randint(0, frame.shape[1] - width), random.randint(0, frame.shape[0] - height)
         box = np.array([left, top, left + width, top + height])
@@ -120,14 +124,19 @@ def _posed(layers: np.ndarray, room: int) -> np.ndarray:
 
 
 def _disguised(layers: np.ndarray) -> np.ndarray:
-    """As another species at another distance: a few sites hold only a few kinds of animal."""
-    colour, opacity = layers[..., :3], layers[..., 3:].copy()
+    """As another species: a few sites hold only a few kinds of animal."""
+    colour, opacity = layers[..., :3], layers[..., 3:]
     own = (colour * opacity).sum((0, 1)) / opacity.sum()
     tone = own if random.random() < 0.5 else np.random.normal(0, 20) + np.random.normal(0, 7, 3)
     colour = (colour - own) * random.uniform(0.4, 1.4) + tone
     if random.random() < 0.3:  # blotches, bars or stripes
         marks = np.random.normal(0, 14, (random.randint(1, 5), random.randint(1, 8)))
         colour = colour + cv2.resize(marks, opacity.shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
+    return np.dstack([colour, opacity])
+
+
+def _in_the_distance(layers: np.ndarray) -> np.ndarray:
+    colour, opacity = layers[..., :3], layers[..., 3:].copy()
     contrast = np.abs(colour * opacity).sum() / (3 * opacity.sum())
     colour = colour * max(2 ** random.uniform(-1.2, 0.5), FAINTEST / max(contrast, 1e-3))
     if opacity.shape[1] >= SMALLEST_CUT and random.random() < 0.15:  # it swims behind a root

@@ -62,7 +62,7 @@ class CropDataset(UodDataset):
         if random.random() < KEPT_STILL:
             scene = kept_still(scene)
         if self.cutouts and random.random() < hyp.copy_paste:
-            scene = with_pasted(scene, self.cutouts)
+            scene = with_pasted(scene, self.cutouts, disguise=self.single_cls or self.data["nc"] == 1)
         if random.random() < self.water:
             scene = in_other_water(scene)
         image = stacked(scene.frame, scene.background) if self.motion else cv2.cvtColor(scene.frame, cv2.COLOR_BGR2RGB)

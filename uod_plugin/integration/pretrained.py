@@ -27,6 +27,8 @@ def start_from(model: Any, checkpoint: Any, pretrained: Any) -> None:
     source = checkpoint.state_dict() if checkpoint else {}
     loaded = {id(p) for name, p in model.named_parameters() if name in source and source[name].shape == p.shape}
     loaded |= load_first_filters(model, source)
+    if getattr(checkpoint, "yaml", {}).get("motion") and model.yaml["channels"] != CHANNELS:
+        LOGGER.info("the starting weights have a background input, and this model has none; see motion=True")
     filled: list[nn.Module] = []
     if is_darknet(pretrained):
         filled += load_darknet(model, Path(pretrained).expanduser())
