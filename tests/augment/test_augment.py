@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from uod_plugin.augment.debris import with_debris
 from uod_plugin.augment.pasting import cut_out, with_pasted
 from uod_plugin.augment.scene import Scene, cropped
 from uod_plugin.augment.water import in_other_water
@@ -76,3 +77,13 @@ def test_every_pasted_animal_has_a_tight_box_and_nothing_else_changes(disguise):
         assert bounds(changed[y1:y2, x1:x2]) == pytest.approx([0, 0, x2 - x1, y2 - y1], abs=2)
         covered[y1:y2, x1:x2] = True
     assert not (changed & ~covered).any()
+
+
+def test_debris_is_in_both_pictures_and_on_no_animal():
+    whole = scene()
+    samples = [with_debris(whole) for _ in range(5)]
+    assert any((sample.frame != whole.frame).any() for sample in samples)
+    for sample in samples:
+        assert np.array_equal(sample.frame[52:69, 80:121], whole.frame[52:69, 80:121])
+        moved = sample.frame != sample.background[..., 2::-1]
+        assert np.array_equal(moved, whole.frame != whole.background[..., 2::-1])

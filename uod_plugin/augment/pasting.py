@@ -16,7 +16,7 @@ MARGIN = 4
 FAINTEST = 6  # grey levels from the water, on average; a label on what cannot be seen teaches guessing
 MOST_PASTED = 4
 # Shares of pasted animals that are only in the background, at one place in both pictures, or at two places.
-GHOSTS, RESTING, SLOW = 0.1, 0.06, 0.3
+GHOSTS, RESTING, SLOW = 0.1, 0.03, 0.3
 
 
 @dataclass(frozen=True)

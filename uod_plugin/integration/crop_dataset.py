@@ -15,6 +15,7 @@ from ultralytics.utils import LOGGER
 from ultralytics.utils.ops import xywhn2xyxy, xyxy2xywhn
 
 from uod_plugin.augment.backgrounds import random_background
+from uod_plugin.augment.debris import with_debris
 from uod_plugin.augment.pasting import Cutout, cut_out, with_pasted
 from uod_plugin.augment.scene import Scene, cropped, kept_still
 from uod_plugin.augment.water import in_other_water
@@ -25,7 +26,7 @@ from uod_plugin.motion.background import LOOK_AHEAD, STEP, Sample, estimate, sta
 SAMPLE_BYTES = 2 << 30  # of backgrounds' samples in memory; a larger dataset has them further apart
 MOST_CUTOUTS = 2000
 BY_CLIP = 0.5  # of samples come from a clip drawn at random, so that short clips are not drowned by long ones
-KEPT_STILL = 0.03
+KEPT_STILL = 0.02
 
 
 class CropDataset(UodDataset):
@@ -61,6 +62,8 @@ class CropDataset(UodDataset):
         scene = cropped(scene, self.side, float(np.max(hyp.scale)), hyp.degrees, hyp.fliplr, hyp.flipud)
         if random.random() < KEPT_STILL:
             scene = kept_still(scene)
+        if self.cutouts and random.random() < hyp.copy_paste:
+            scene = with_debris(scene)
         if self.cutouts and random.random() < hyp.copy_paste:
             scene = with_pasted(scene, self.cutouts, disguise=self.single_cls or self.data["nc"] == 1)
         if random.random() < self.water:
