@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from uod_plugin.errors import UodError
 
 MODEL = "uod-fish.pt"
-CONF = 0.3
+CONF = 0.4  # the best for `MODEL` on DeepFish's val clips
 FPS = 3.0
 LEAST_SAMPLES = 60
 """By default, a recording too short to give this many frames at `FPS` is sampled faster."""
