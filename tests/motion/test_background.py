@@ -77,10 +77,13 @@ def test_a_photo_and_the_first_live_frames_have_no_background():
     assert [has_background(stack) for stack in stacks(clip(6), 0)] == [False] * 4 + [True] * 2
 
 
+@pytest.mark.parametrize("look_ahead", [0, 128])
 @pytest.mark.parametrize("speed", [1, 3])
-def test_a_panning_camera_has_no_background(speed):
+def test_a_panning_camera_has_no_background(speed, look_ahead):
     wide = seabed(width=400)
-    assert not any(map(has_background, stacks([wide[:, speed * n : speed * n + 96].copy() for n in range(90)])))
+    assert not any(
+        map(has_background, stacks([wide[:, speed * n : speed * n + 96].copy() for n in range(90)], look_ahead))
+    )
 
 
 def test_after_a_cut_no_frame_gets_the_other_views_background():

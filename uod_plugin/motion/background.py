@@ -32,10 +32,17 @@ class Sample:
         texture = np.clip(grey - cv2.blur(grey, (7, 7)), -2, 2).ravel()
         # The extra element makes any two featureless views alike: open water has no texture to compare.
         texture = np.append(texture, np.float32(0.15 * np.sqrt(texture.size)))
+        self._width = grey.shape[1]
         self.texture = texture / np.linalg.norm(texture)
 
     def same_view(self, other: "Sample") -> bool:
         return self.picture.shape == other.picture.shape and bool(self.texture @ other.texture >= SAME_VIEW)
+
+    def is_shifted(self, other: "Sample") -> bool:
+        """Whether two pictures of the same view match better 4 px apart, which means a shift of over 2 px."""
+        pairs = ((self.texture[:-1], other.texture[:-1]), (other.texture[:-1], self.texture[:-1]))
+        aside = max(one[step:] @ two[:-step] for one, two in pairs for step in (1, self._width))
+        return bool(aside > self.texture @ other.texture)
 
 
 def window(anchor: int, count: int, ahead: int) -> List[int]:
@@ -47,9 +54,11 @@ def window(anchor: int, count: int, ahead: int) -> List[int]:
 
 def estimate(samples: Sequence[Sample], anchor: Sample) -> Optional[np.ndarray]:
     """The background's RGB and spread, (H, W, 4). None for a lone frame, and where the camera is on the move."""
-    pictures = [sample.picture for sample in samples if sample.same_view(anchor)]
-    count = len(pictures)
+    alike = [sample for sample in samples if sample.same_view(anchor)]
+    count, pictures = len(alike), [sample.picture for sample in alike]
     if count < max(2, len(samples) / 3):
+        return None
+    if count < DEPTH / 3 and any(map(anchor.is_shifted, alike)):  # a slow pan, in a window too short to show it
         return None
     for low, high in _sorting_network(count):  # 20 times as fast as numpy's median
         pictures[low], pictures[high] = cv2.min(pictures[low], pictures[high]), cv2.max(pictures[low], pictures[high])
