@@ -40,7 +40,7 @@ def field(kit, survey, tmp_path_factory):
     (folder / "empty.mp4").touch()
     (folder / "link.mp4").symlink_to(folder / "unplugged" / "a.mp4")
     for number in range(25):
-        with (folder / f"dive{number}.insv").open("wb") as file:
+        with (folder / f"dive{number}.braw").open("wb") as file:
             file.truncate(2 << 20)
     edit(
         kit.video(folder / "turned.mp4", 30, lambda n: [(x, y, 0.9, kit.RED) for x in (32, 48) for y in (16, 32)]), turn
@@ -105,7 +105,7 @@ def test_an_unreadable_file_is_reported_and_has_no_count(field, name, cause):
 
 
 def test_every_large_file_of_an_unknown_kind_is_mentioned(field):
-    assert field.done.stderr.count(".insv: was not taken for a video") == 25
+    assert field.done.stderr.count(".braw: was not taken for a video") == 25
 
 
 def test_a_missing_chapter_is_a_loss(kit, field):
