@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--model", type=Path, default="uod-fish.pt")
     parser.add_argument("--split", default="test")
-    parser.add_argument("--speeds", type=float, nargs="+", default=[0.1, 0.5, 3])
+    parser.add_argument("--speeds", type=float, nargs="+", default=[0, 0.1, 0.5, 1])
     args = parser.parse_args()
 
     images, worst = sorted((args.dataset / "images" / args.split).glob("*.jpg")), 0.0
