@@ -16,7 +16,7 @@ from matplotlib.patches import Patch, Rectangle
 from uod_plugin.data.plots import shortened
 from uod_plugin.evaluate.matching import Matches, areas
 from uod_plugin.evaluate.truth import Truth
-from uod_plugin.integration.detector import read_picture
+from uod_plugin.integration.dataset import read_picture
 from uod_plugin.restore.arrays import shrunk
 
 _TILES, _COLUMNS = 12, 4

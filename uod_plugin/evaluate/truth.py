@@ -81,6 +81,6 @@ def _groups(images: Sequence[Path], by: str) -> list[str]:
 
 
 def _luminance(image: Path) -> float:
-    from uod_plugin.integration.detector import read_picture  # scoring alone needs no torch
+    from uod_plugin.integration.dataset import read_picture  # scoring alone needs no torch
 
     return float(cv2.cvtColor(read_picture(image), cv2.COLOR_BGR2GRAY).mean())

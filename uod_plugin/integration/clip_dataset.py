@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ultralytics.utils.patches import imread
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration.dataset import UodDataset
+from uod_plugin.integration.dataset import UodDataset, read_picture
 from uod_plugin.integration.motion import fitted
 from uod_plugin.motion.background import stacked
 from uod_plugin.motion.stills import Stills
@@ -46,7 +44,4 @@ class ClipDataset(UodDataset):
         return stack, self.shapes[file], (picture.shape[0], picture.shape[1])
 
     def read_fitted(self, file: Path) -> np.ndarray:
-        picture = imread(str(file))  # in colour, even from a grey dataset
-        if picture is None:
-            raise UodError(f"{file}: cannot be read as an image; repair or remove it")
-        return fitted(picture, self.imgsz)
+        return fitted(read_picture(file), self.imgsz)  # in colour, even from a grey dataset

@@ -6,13 +6,13 @@ import copy
 import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 from PIL import Image
 from ultralytics.data.dataset import YOLODataset
 from ultralytics.data.utils import check_file_speeds, exif_size
-from ultralytics.utils import LOGGER, NUM_THREADS
+from ultralytics.utils import LOGGER, NUM_THREADS, patches
 
 from uod_plugin.data.dataset import Dataset
 from uod_plugin.data.ledger import Ledger
@@ -84,10 +84,8 @@ class UodDataset(YOLODataset):
             return super().load_image(i, *args, **kwargs)
         # Ultralytics rounds the short side up here and to the nearest in prediction. A shallow copy, which shares
         # the caches, asks for prediction's size, so that both restore the same pixels.
-        shape = self.shapes[self.im_files[i]]
         sized = copy.copy(self)
-        scale = float(np.min(np.divide(self.imgsz, shape)))  # a static export gives height and width
-        sized.imgsz = tuple(max(round(side * scale), 1) for side in shape)
+        sized.imgsz = fitted_shape(self.shapes[self.im_files[i]], self.imgsz)
         image, original, resized = YOLODataset.load_image(sized, i, rect_mode=False)
         image = self.restoration(image)
         if self.ims[i] is not None:  # kept for the next mosaics
@@ -111,6 +109,23 @@ class _RandomContrast:
             levels = (np.arange(256) - mean) * random.uniform(0.7, 1.6) + mean
             sample["img"] = levels.round().clip(0, 255).astype(np.uint8)[sample["img"]]
         return sample
+
+
+def read_picture(path: Path) -> np.ndarray:
+    """The upright 8-bit BGR picture that a model is given, before any restoration."""
+    try:
+        picture = patches.imread(str(path))
+    except Exception:  # OpenCV's and Pillow's decoders raise many types
+        picture = None
+    if picture is None:
+        raise UodError(f"{path}: cannot be read as an image; repair or remove it")
+    return picture
+
+
+def fitted_shape(shape: Sequence[int], imgsz: Any) -> tuple[int, ...]:
+    """The height and width that prediction's letterbox scales to. `imgsz` is a side, or a static export's two."""
+    scale = float(np.min(np.divide(imgsz, shape)))
+    return tuple(max(round(side * scale), 1) for side in shape)
 
 
 def _shape(file: str) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from typing import Any, Callable, Mapping, NamedTuple, Sequence
 import numpy as np
 from ultralytics.engine import validator as engine
 from ultralytics.engine.model import Model
-from ultralytics.utils import LOGGER, callbacks, patches
+from ultralytics.utils import LOGGER, callbacks
 
 from uod_plugin.data.dataset import SPLITS, Dataset
 from uod_plugin.data.progress import watched
@@ -129,17 +129,6 @@ def open_dataset(name: str | Path, split: str) -> Dataset:
     data = load_data(_nothing, name, split)
     splits = {key: tuple(map(Path, np.ravel(data[key]).tolist())) for key in SPLITS if key in data}
     return Dataset(Path(data["yaml_file"]), data["path"], tuple(data["names"].values()), splits, data["has_keypoints"])
-
-
-def read_picture(path: Path) -> np.ndarray:
-    """The upright 8-bit BGR picture that a model is given, before any restoration."""
-    try:
-        picture = patches.imread(str(path))
-    except Exception:  # OpenCV's and Pillow's decoders raise many types
-        picture = None
-    if picture is None:
-        raise UodError(f"{path}: cannot be read as an image; repair or remove it")
-    return picture
 
 
 class _Collector(UodValidator):

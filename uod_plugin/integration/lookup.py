@@ -28,7 +28,7 @@ def _check_file(stock: Callable[..., Any], file: Any, *args: Any, **kwargs: Any)
 def located(weights: str | Path) -> Path:
     """A checkpoint's file: the local one, or else the one of that name which ships with the package."""
     path = Path(weights)
-    return WEIGHTS / path if len(path.parts) == 1 and not os.path.exists(path) and _ships(path.name) else path
+    return WEIGHTS / path if not os.path.exists(path) and _ships(str(path)) else path
 
 
 def _ships(name: str) -> bool:

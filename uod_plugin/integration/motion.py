@@ -13,6 +13,7 @@ from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils.patches import imread
 
 from uod_plugin.errors import UodError
+from uod_plugin.integration.dataset import fitted_shape
 from uod_plugin.integration.options import restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, export_metadata
 from uod_plugin.motion.background import CHANNELS, LOOK_AHEAD, STEP, Sample
@@ -70,9 +71,7 @@ def rebuild(yolo: Any) -> None:
 
 def fitted(image: np.ndarray, imgsz: Any) -> np.ndarray:
     """`image` at the size that prediction's letterbox gives it. `imgsz` is a side, or a height and a width."""
-    scale = float(np.min(np.divide(imgsz, image.shape[:2])))
-    size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
-    picture = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    picture = cv2.resize(image, fitted_shape(image.shape[:2], imgsz)[::-1], interpolation=cv2.INTER_LINEAR)
     return picture if picture.dtype == np.uint8 else picture.round().clip(0, 255).astype(np.uint8)
 
 

@@ -16,8 +16,7 @@ from ultralytics.utils.torch_utils import get_cpu_info, select_device
 from uod_plugin.errors import UodError
 from uod_plugin.integration import cpu, restoration
 from uod_plugin.integration.data_yaml import load_data
-from uod_plugin.integration.dataset import UodDataset
-from uod_plugin.integration.detector import read_picture
+from uod_plugin.integration.dataset import UodDataset, read_picture
 from uod_plugin.integration.ownership import is_our_spec
 from uod_plugin.integration.runs import is_plain_detector
 from uod_plugin.integration.safe_loading import load_model

@@ -19,6 +19,7 @@ from uod_plugin.deploy.runner.boxes import IOU, candidates
 from uod_plugin.deploy.runner.errors import RunnerError
 from uod_plugin.deploy.runner.letterbox import Letterbox, Shape, fitted, input_shape
 from uod_plugin.deploy.runner.networks import open_network
+from uod_plugin.deploy.runner.pipeline import cores
 from uod_plugin.errors import UodError
 from uod_plugin.integration import lookup
 from uod_plugin.integration.telemetry import silence_runtimes
@@ -202,4 +203,4 @@ def _has_motion(export: Path) -> bool:
 
 def _cores() -> int:
     """How many networks run side by side. Each has one thread, so the boxes do not depend on the machine's size."""
-    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, MOST_WORKERS)
+    return min(cores(), MOST_WORKERS)
