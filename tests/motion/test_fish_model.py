@@ -69,6 +69,15 @@ def test_it_is_found_by_name_and_finds_a_swimming_fish_offline(yolo, dives, bay,
         assert found == pytest.approx(np.loadtxt(dives / "labels" / f"bay_{number}.txt"), abs=0.04)
 
 
+def test_prediction_folds_the_backbones_norms_and_leaves_the_model_fit_to_save(dives, tmp_path):
+    model, batch = YOLO(FISH), torch.rand(1, 7, 64, 96, generator=torch.Generator().manual_seed(0))
+    model.predict(dives / "images" / "bay_0.png", verbose=False)
+    model.save(tmp_path / "saved.pt")
+    folded, saved = model.predictor.model.model, YOLO(tmp_path / "saved.pt").model
+    assert not any(isinstance(layer, torch.nn.BatchNorm2d) for layer in folded.modules())
+    torch.testing.assert_close(folded(batch)[0], saved(batch)[0], atol=1e-2, rtol=1e-3)
+
+
 def test_a_local_file_of_that_name_comes_first(checkpoint, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(checkpoint, FISH)

@@ -20,6 +20,7 @@ from uod_plugin.integration.suppression import no_time_limit
 from uod_plugin.motion.background import Estimator, stacked
 from uod_plugin.motion.stills import Stills
 from uod_plugin.nn.restoring_model import restore_batch
+from uod_plugin.nn.timm_backbone import with_norms_folded
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
 
 
@@ -31,7 +32,7 @@ class UodPredictor(DetectionPredictor):
         self.motion = motion.requested(self.uod_options, model)
         self._searched: dict[Any, Restoration] = {}
         self._estimators: dict[Any, Estimator[None]] = {}
-        super().setup_model(model, verbose)
+        super().setup_model(with_norms_folded(model), verbose)
         if self.motion:
             self.model.channels = 3  # what the sources are read with
         restoration.mark_input(self.model.model, restored=True)  # the predictor's own copy

@@ -8,8 +8,12 @@ from typing import Any, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from uod_plugin.errors import UodError
+
+# timm's blocks in which a norm directly follows a convolution, and the names of the two.
+_NORMED = {"ConvNormAct": ("conv", "bn"), "ConvBnAct": ("conv", "bn1"), "MobileNetV3Features": ("conv_stem", "bn1")}
 
 
 class TimmBackbone(nn.Module):
@@ -89,6 +93,23 @@ class TimmBackbone(nn.Module):
         clone = memo[id(self)] = type(self).__new__(type(self))
         vars(clone).update(copy.deepcopy(vars(self), memo))
         return clone
+
+
+def with_norms_folded(model: Any) -> Any:
+    """`model`, or a faster copy for prediction alone: Ultralytics folds batch norms into its own convolutions only.
+
+    The copy cannot be saved, since its weights no longer fit timm's network.
+    """
+    if not (isinstance(model, nn.Module) and any(isinstance(layer, TimmBackbone) for layer in model.modules())):
+        return model
+    model = copy.deepcopy(model).eval()
+    for block in list(model.modules()):
+        if type(block).__module__.startswith("timm.") and (names := _NORMED.get(type(block).__name__)):
+            conv, norm = (getattr(block, name) for name in names)
+            if type(conv) is nn.Conv2d and isinstance(norm, nn.BatchNorm2d):
+                setattr(block, names[0], fuse_conv_bn_eval(conv, norm))
+                setattr(block, names[1], getattr(norm, "act", nn.Identity()))  # timm's norms may hold the activation
+    return model
 
 
 class _KeptBatchNorm(nn.BatchNorm2d):
