@@ -1,4 +1,5 @@
 import shutil
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -75,6 +76,21 @@ def test_short_clips_of_a_large_dataset_still_get_backgrounds(train, monkeypatch
     dataset = train("uod-fish.pt").trainer.train_loader.dataset
     spreads = [dataset[index]["img"][6].numpy() for index in range(len(dataset))]
     assert sum((spread < 100).mean() > 0.5 for spread in spreads) > len(dataset) / 4
+
+
+def test_a_training_frame_just_after_a_cut_does_not_get_the_earlier_views_background(train, dives, tmp_path):
+    root = shutil.copytree(dives, tmp_path / "cut")
+    for number in range(17, 30):  # frames 17 to 19 come after the sample at 16
+        file = str(root / "images" / f"bay_{number}.png")
+        cv2.imwrite(file, cv2.imread(file)[::-1, ::-1])
+    dataset = train("uod-fish.pt", data=str(root / "data.yaml"), copy_paste=0).trainer.train_loader.dataset
+
+    def backgrounds(name):
+        index = dataset.im_files.index(str(root / "images" / name))
+        with mock.patch.object(crop_dataset, "BY_CLIP", 0):
+            return sum(dataset[index]["img"][6].median() < 100 for _ in range(30))
+
+    assert backgrounds("bay_15.png") > 10 and backgrounds("bay_18.png") == 0
 
 
 def test_a_plain_network_loads_the_frames_filters_of_a_motion_checkpoint():

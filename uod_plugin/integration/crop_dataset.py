@@ -52,13 +52,9 @@ class CropDataset(UodDataset):
     def __getitem__(self, index: int) -> dict[str, Any]:
         if len(self.clips) < len(self) and random.random() < BY_CLIP:
             index = random.choice(random.choice(self.clips))
-        clip, place = self.places[index]
         scene, hyp = self._scene(index), self.hyp
-        if self.motion and self.samples[clip]:
-            scene = replace(scene, background=random_background(self.samples[clip], place // self.step))
-        elif self.motion and len(self.clips[clip]) > STEP:  # too short for a large dataset's step, so quick to read
-            samples = [Sample(self.load_image(other)[0]) for other in self.clips[clip][::STEP]]
-            scene = replace(scene, background=random_background(samples, place // STEP))
+        if self.motion:
+            scene = replace(scene, background=self._background(index, scene.frame))
         scene = cropped(scene, self.side, float(np.max(hyp.scale)), hyp.degrees, hyp.fliplr, hyp.flipud)
         if random.random() < KEPT_STILL:
             scene = kept_still(scene)
@@ -80,6 +76,16 @@ class CropDataset(UodDataset):
     def _scene(self, index: int) -> Scene:
         frame, label = self.load_image(index)[0], self.labels[index]
         return Scene(frame, None, xywhn2xyxy(label["bboxes"], *frame.shape[1::-1]), label["cls"].ravel())
+
+    def _background(self, index: int, frame: np.ndarray) -> np.ndarray | None:
+        clip, place = self.places[index]
+        if len(self.clips[clip]) <= STEP:
+            return None
+        samples, anchor = self.samples[clip], place // self.step
+        if not samples:  # too short for a large dataset's step, so quick to read
+            samples, anchor = [Sample(self.load_image(other)[0]) for other in self.clips[clip][::STEP]], place // STEP
+        background = random_background(samples, anchor)
+        return background if Sample(frame).same_view(samples[anchor]) else None  # a cut may lie between the two
 
     def _samples(self, clip: list[int]) -> list[Sample]:
         if len(clip) <= self.step or not (self.motion or self.hyp.copy_paste):
