@@ -1,7 +1,8 @@
-"""Outputs that appear whole or not at all, and have one writer."""
+"""Outputs that appear whole or not at all and have one writer, and the digests that tell files apart."""
 
 from __future__ import annotations
 
+import hashlib
 import os
 import shutil
 import uuid
@@ -14,6 +15,16 @@ from filelock import FileLock, Timeout
 from uod_plugin.errors import UodError
 
 LOCK = ".lock"
+
+
+def sha256_of(*files: Path) -> str:
+    """Of their bytes, one file after another."""
+    digest = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as stream:
+            while block := stream.read(1 << 20):
+                digest.update(block)
+    return digest.hexdigest()
 
 
 def _draft_of(path: Path) -> Path:

@@ -11,7 +11,6 @@ from typing import Any, Iterator
 
 import numpy as np
 import torch
-from ultralytics.utils import LOGGER
 
 from uod_plugin.deploy.runner.letterbox import Shape, input_shape
 from uod_plugin.deploy.runner.networks import Network
@@ -19,6 +18,7 @@ from uod_plugin.errors import UodError
 from uod_plugin.integration.exporter import UodExporter
 from uod_plugin.integration.runs import is_plain_detector
 from uod_plugin.integration.safe_loading import load_model
+from uod_plugin.integration.silence import quiet
 
 
 class TorchNetwork(Network):
@@ -72,11 +72,6 @@ def export_into(
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Ultralytics' progress would name files that are about to be moved, and its errors are raised as well."""
-    level = LOGGER.level
-    LOGGER.setLevel(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings(), redirect_stdout(sys.stderr):  # NNCF prints its progress
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        LOGGER.setLevel(level)
+    with quiet(logging.CRITICAL), warnings.catch_warnings(), redirect_stdout(sys.stderr):  # NNCF prints its progress
+        warnings.simplefilter("ignore")
+        yield

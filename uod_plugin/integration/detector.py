@@ -14,7 +14,7 @@ from typing import Any, Callable, Mapping, NamedTuple, Sequence
 import numpy as np
 from ultralytics.engine import validator as engine
 from ultralytics.engine.model import Model
-from ultralytics.utils import LOGGER, callbacks
+from ultralytics.utils import callbacks
 
 from uod_plugin.data.dataset import SPLITS, Dataset
 from uod_plugin.data.progress import watched
@@ -26,6 +26,7 @@ from uod_plugin.integration.ownership import export_metadata
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.integration.seams import diverted
+from uod_plugin.integration.silence import nothing, quiet
 from uod_plugin.integration.validator import UodValidator, class_key, is_unnamed
 
 LOWEST_SCORE = 0.001
@@ -80,10 +81,9 @@ class Detector:
         if not self.is_static:
             settings["imgsz"] = self.imgsz
         with ExitStack() as stack:
-            stack.callback(LOGGER.setLevel, LOGGER.level)
-            LOGGER.setLevel(max(LOGGER.level, logging.WARNING))
-            stack.enter_context(diverted(engine, "check_det_dataset", _nothing))
-            stack.enter_context(diverted(callbacks, "add_integration_callbacks", _nothing))
+            stack.enter_context(quiet(logging.WARNING))
+            stack.enter_context(diverted(engine, "check_det_dataset", nothing))
+            stack.enter_context(diverted(callbacks, "add_integration_callbacks", nothing))
             stack.enter_context(diverted(engine, "TQDM", _progress))
             scratch = stack.enter_context(tempfile.TemporaryDirectory())
             try:
@@ -126,7 +126,7 @@ def open_dataset(name: str | Path, split: str) -> Dataset:
     if "://" in str(name) or not (Path(name).suffix.lower() in (".yaml", ".yml") or Path(name).is_dir()):
         raise UodError(f"{name}: is not a local dataset YAML; nothing is downloaded or unpacked")
     go_private()
-    data = load_data(_nothing, name, split)
+    data = load_data(nothing, name, split)
     splits = {key: tuple(map(Path, np.ravel(data[key]).tolist())) for key in SPLITS if key in data}
     return Dataset(Path(data["yaml_file"]), data["path"], tuple(data["names"].values()), splits, data["has_keypoints"])
 
@@ -162,10 +162,6 @@ class _Collector(UodValidator):
 
     def print_results(self) -> None:
         """The caller has its own."""
-
-
-def _nothing(*_args: Any, **_kwargs: Any) -> Any:
-    """Stands in for the steps that download, unpack or report."""
 
 
 def _progress(_stock: Callable[..., Any], batches: Any, total: int, **_kwargs: Any) -> Any:

@@ -14,7 +14,8 @@ from uod_plugin.integration.command import check_arguments, load_arguments
 from uod_plugin.integration.options import DEFAULTS, check_options
 from uod_plugin.integration.pretrained import start_from
 from uod_plugin.integration.safe_loading import load_model
-from uod_plugin.integration.studying import first_device, quiet
+from uod_plugin.integration.silence import quiet
+from uod_plugin.integration.studying import first_device
 from uod_plugin.nn.darknet import is_darknet
 
 _NOT_NEGATIVE = """epochs time patience workers lr0 lrf momentum weight_decay warmup_epochs warmup_momentum

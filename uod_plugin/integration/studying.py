@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import logging
 import time
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 import torch
-from ultralytics.utils import LOGGER, YAML, callbacks
+from ultralytics.utils import YAML, callbacks
 from ultralytics.utils.torch_utils import get_cpu_info, select_device
 
 from uod_plugin.errors import UodError
@@ -21,6 +19,7 @@ from uod_plugin.integration.ownership import is_our_spec
 from uod_plugin.integration.runs import is_plain_detector
 from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.integration.seams import diverted
+from uod_plugin.integration.silence import nothing, quiet
 
 _ROUNDS = 5
 
@@ -51,7 +50,7 @@ def contents_of(yolo: Any) -> Any:
 
 def check_images(file: Path, part: str) -> None:
     """Open each image as training will."""
-    data = load_data(_nothing, file, part)
+    data = load_data(nothing, file, part)
     with quiet():
         UodDataset(img_path=data[part], data=data, augment=False)
 
@@ -89,7 +88,7 @@ def train(yolo: Any, data: Path, folder: Path, options: Mapping[str, Any], tick:
             arguments.setdefault("amp", "bf16")  # the same arithmetic for all, or their times would not compare
     # Before the checkpoint, so that none lacks a record; validation and saving count with the next epoch.
     yolo.add_callback("on_train_epoch_end", lambda trainer: tick(_machine(trainer.device)))
-    with diverted(callbacks, "add_integration_callbacks", _nothing):  # loggers such as W&B
+    with diverted(callbacks, "add_integration_callbacks", nothing):  # loggers such as W&B
         yolo.train(data=str(data), save_dir=str(folder), **arguments)
     if yolo.trainer.ddp:  # the epochs ran in other processes
         tick(_machine(yolo.trainer.device))
@@ -114,7 +113,7 @@ def time_side_by_side(models: Sequence[Path], images: Sequence[Path], device: st
     """
     pictures = [read_picture(image) for image in images]
     settings = {"device": device, "rect": False, "verbose": False}
-    with quiet(), diverted(callbacks, "add_integration_callbacks", _nothing):
+    with quiet(), diverted(callbacks, "add_integration_callbacks", nothing):
         yolos = [load_model(model) for model in models]
         for yolo in yolos:
             yolo.predict(pictures[0], **settings)
@@ -133,18 +132,3 @@ def _machine(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"{get_cpu_info()}, {torch.get_num_threads()} thread(s)" if device.type == "cpu" else device.type
-
-
-def _nothing(*_args: Any, **_kwargs: Any) -> Any:
-    """Stands in for the steps that download or report."""
-
-
-@contextmanager
-def quiet() -> Iterator[None]:
-    """What Ultralytics has to say stands in each run's log."""
-    level = LOGGER.level
-    LOGGER.setLevel(max(level, logging.ERROR))
-    try:
-        yield
-    finally:
-        LOGGER.setLevel(level)

@@ -18,6 +18,7 @@ from uod_plugin.data.split import split_dataset
 from uod_plugin.data.yolo_labels import LabelFinder
 from uod_plugin.errors import UodError
 from uod_plugin.evaluate.truth import read_truth
+from uod_plugin.files import sha256_of
 from uod_plugin.integration import studying
 from uod_plugin.integration.detector import open_dataset
 from uod_plugin.study import fingerprints
@@ -50,7 +51,7 @@ def prepare(split: Split, source: Dataset, by: str | None, out: Path) -> list[Da
     """The split, or each of its folds."""
     if split.by is None:
         return [_checked(split.name, source.file, split.entries, by, [])]
-    grouping = fingerprints.of_file(Path(split.by)) if split.by.lower().endswith((".csv", ".tsv")) else split.by
+    grouping = sha256_of(Path(split.by)) if split.by.lower().endswith((".csv", ".tsv")) else split.by
     key = fingerprints.of_values(fingerprints.of_dataset(source), grouping, split.ratio, split.folds, split.seed)
     folder = out / "splits" / key
     record = folder.with_suffix(".json")

@@ -13,20 +13,13 @@ from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.progress import in_threads
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.yolo_labels import LabelFinder
+from uod_plugin.files import sha256_of
 
 _WITHOUT_EFFECT = ("device", "workers", "cache", "plots", "verbose", "save_period")
 
 
 def of_values(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
-def of_file(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        for block in iter(lambda: file.read(2**20), b""):
-            digest.update(block)
-    return digest.hexdigest()
 
 
 def of_dataset(dataset: Dataset) -> dict[str, str]:
@@ -36,7 +29,7 @@ def of_dataset(dataset: Dataset) -> dict[str, str]:
         images = sorted(listed)
         root = common_root({image.parent for image in images})
         files = [*images, *map(LabelFinder(), images)]
-        contents = in_threads(lambda file: file and of_file(file), files, "Reading the data")
+        contents = in_threads(lambda file: file and sha256_of(file), files, "Reading the data")
         names = [image.relative_to(root).as_posix() for image in images]
         parts[part] = of_values(dataset.names, dataset.has_keypoints, names, contents)
     return parts
@@ -47,5 +40,6 @@ def of_training(model: Any, options: Mapping[str, Any], parts: Mapping[str, str]
     settings = {key: value for key, value in options.items() if key not in _WITHOUT_EFFECT}
     weights = settings.get("pretrained")
     if isinstance(weights, str) and Path(weights).is_file():
-        settings["pretrained"] = of_file(Path(weights))
-    return of_values(of_file(model) if isinstance(model, Path) else model, settings, parts["train"], parts["val"], seed)
+        settings["pretrained"] = sha256_of(Path(weights))
+    contents = sha256_of(model) if isinstance(model, Path) else model
+    return of_values(contents, settings, parts["train"], parts["val"], seed)

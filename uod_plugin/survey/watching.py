@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import threading
 from collections import deque
@@ -21,6 +20,7 @@ from uod_plugin.deploy.runner.letterbox import Letterbox, Shape, fitted, input_s
 from uod_plugin.deploy.runner.networks import open_network
 from uod_plugin.deploy.runner.pipeline import cores
 from uod_plugin.errors import UodError
+from uod_plugin.files import sha256_of
 from uod_plugin.integration import lookup
 from uod_plugin.integration.telemetry import silence_runtimes
 from uod_plugin.motion.background import CHANNELS, LOOK_AHEAD, STEP, Estimator
@@ -146,12 +146,7 @@ def find_model(name: str | Path) -> Path:
 
 def model_hash(path: Path) -> str:
     """SHA-256 of the file, or of a folder's files in the order of their names."""
-    digest = hashlib.sha256()
-    for file in sorted(filter(Path.is_file, path.rglob("[!.]*"))) if path.is_dir() else [path]:
-        with file.open("rb") as stream:
-            while block := stream.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()
+    return sha256_of(*sorted(filter(Path.is_file, path.rglob("[!.]*")))) if path.is_dir() else sha256_of(path)
 
 
 def open_watcher(path: Path, sha256: str, imgsz: int | None = None, device: str | None = None) -> Watcher:
