@@ -7,7 +7,7 @@ checkpoint: best
 options:
   cfg: cfg/recipes/underwater.yaml # for the stock model too, which learns faster with it than with its own defaults
   epochs: 25
-  imgsz: 416
+  imgsz: 352
   warmup_epochs: 1
   close_mosaic: 3
   cache: ram
