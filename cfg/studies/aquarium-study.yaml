@@ -6,8 +6,8 @@ seeds: [0, 1]
 checkpoint: best
 options:
   cfg: cfg/recipes/underwater.yaml # for the stock model too, which learns faster with it than with its own defaults
-  epochs: 25
-  imgsz: 352
+  epochs: 22
+  imgsz: 288
   warmup_epochs: 1
   close_mosaic: 3
   cache: ram
