@@ -64,6 +64,15 @@ def test_the_choice_goes_by_val_and_a_partial_study_says_so(tabled, table):
     assert "Incomplete: 1 of 8 runs" in (out / "tables" / "accuracy.tex").read_text()
 
 
+def test_four_models_in_one_order_on_two_seeds_differ_but_no_pair_does(tabled, table):
+    ap = {"a": 0.1, "b": 0.2, "c": 0.3, "d": 0.4}
+    out = tabled(lambda run: (0.5, ap[run.label]), ap, seeds=[0, 1])
+    [friedman] = table(out, "friedman")
+    assert float(friedman["shuffled p"]) == pytest.approx(1 / 24, abs=0.005)  # one of the 4! orders repeats the first
+    assert friedman["verdict"] == "the models differ, but 3 blocks are needed to tell which"
+    assert {row["verdict"] for row in table(out, "nemenyi")} == {"too few blocks"}
+
+
 def test_with_groups_the_choice_goes_by_their_mean(tabled, table):
     out = tabled(lambda run: (0.9, 0.9) if run.label == "a" else (0.2, 0.2), "ab", by="clip")
     assert table(out, "accuracy")[1]["choice"] == "best"

@@ -8,7 +8,7 @@ from typing import Iterator, Mapping, NamedTuple, Sequence
 
 from uod_plugin.study.formats import Cell, Figure, Table
 from uod_plugin.study.outcome import Outcome
-from uod_plugin.study.statistics import LEVEL, rank
+from uod_plugin.study.statistics import LEVEL, Ranking, rank
 from uod_plugin.study.store import Result
 from uod_plugin.study.tables import headline_name
 
@@ -28,11 +28,9 @@ def tests(outcome: Outcome) -> list[Table]:
             continue
         part = "test" if all("test" in block[0][0].scores for block in blocks) else "val"
         ranking = rank([[fmean(outcome.headline(one, part) for one in runs) for runs in block] for block in blocks])
-        needed = ranking.blocks_needed
-        too_few = f"too few blocks to tell: {needed} are needed" if len(blocks) < needed else ""
-        verdict = too_few or ("the models differ" if ranking.shuffled_p < LEVEL else "no difference is shown")
+        too_few = len(blocks) < ranking.blocks_needed
         figures = [Figure(ranking.chi_squared, ".2f"), Figure(ranking.p, ".5f"), Figure(ranking.shuffled_p, ".3f")]
-        friedman.append([over, part, len(labels), len(blocks), *figures, verdict])
+        friedman.append([over, part, len(labels), len(blocks), *figures, _verdict(ranking)])
         for pair in itertools.combinations(ranking.mean_ranks.argsort(kind="stable"), 2):
             ranked = [cell for one in pair for cell in (labels[one], Figure(ranking.mean_ranks[one], ".2f"))]
             verdict = "too few blocks" if too_few else "they differ" if ranking.differ(*pair) else "not shown"
@@ -51,6 +49,15 @@ def tests(outcome: Outcome) -> list[Table]:
             nemenyi,
         ),
     ]
+
+
+def _verdict(ranking: Ranking) -> str:
+    differ, needed = ranking.shuffled_p < LEVEL, ranking.blocks_needed
+    if ranking.blocks >= needed:
+        return "the models differ" if differ else "no difference is shown"
+    if differ:
+        return f"the models differ, but {needed} blocks are needed to tell which"
+    return f"too few blocks to tell: {needed} are needed"
 
 
 def _comparisons(outcome: Outcome) -> Iterator[_Comparison]:
