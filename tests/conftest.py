@@ -13,7 +13,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
-THREADS = os.environ.get("OMP_NUM_THREADS") or str(min(os.cpu_count(), 4))  # importing Ultralytics sets it to 1
+CORES = max(os.cpu_count() // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)), 1)
+THREADS = os.environ.get("OMP_NUM_THREADS") or str(min(CORES, 4))  # importing Ultralytics sets it to 1
 
 
 def pytest_configure(config):
