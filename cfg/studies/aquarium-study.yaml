@@ -1,5 +1,6 @@
 # Do YOLO-UOD's modules, and restoration, help on photos?
-#   uod study aquarium-study.yaml --out aquarium-study --data aquarium/data.yaml
+#   uod study aquarium-study.yaml --out aquarium-study
+# aquarium.yaml says where to put the photos. The data.yaml that comes with them leaves out the test split.
 title: Aquarium
 data: aquarium.yaml
 seeds: [0, 1]
