@@ -143,7 +143,8 @@ def test_checkpoint_and_export_agree_with_and_without_the_plugin(python, own_che
     model.train(restore="wiener", project=tmp_path, **brief)
     exported = model.export(format="onnx", opset=13)
     windows = [(256, 192), (192, 256), (200, 200)]
-    sets = [make_dataset(tmp_path / str(w), {"train": 1, "val": 24}, 256, (w, h)) for w, h in windows]
+    # Enough pictures that one box on the edge of an IoU of 0.5 moves mAP50 by less than the tolerance.
+    sets = [make_dataset(tmp_path / str(w), {"train": 1, "val": 96}, 256, (w, h)) for w, h in windows]
     ours, graph = (
         [YOLO(file).val(data=str(data), plots=False, project=tmp_path).box.map50 for data in sets]
         for file in (model.trainer.best, exported)
