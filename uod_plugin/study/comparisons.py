@@ -28,7 +28,7 @@ def tests(outcome: Outcome) -> list[Table]:
             continue
         part = "test" if all("test" in block[0][0].scores for block in blocks) else "val"
         ranking = rank([[fmean(outcome.headline(one, part) for one in runs) for runs in block] for block in blocks])
-        too_few = len(blocks) < ranking.blocks_needed
+        too_few = ranking.too_few_blocks
         figures = [Figure(ranking.chi_squared, ".2f"), Figure(ranking.p, ".5f"), Figure(ranking.shuffled_p, ".3f")]
         friedman.append([over, part, len(labels), len(blocks), *figures, _verdict(ranking)])
         for pair in itertools.combinations(ranking.mean_ranks.argsort(kind="stable"), 2):
@@ -53,7 +53,7 @@ def tests(outcome: Outcome) -> list[Table]:
 
 def _verdict(ranking: Ranking) -> str:
     differ, needed = ranking.shuffled_p < LEVEL, ranking.blocks_needed
-    if ranking.blocks >= needed:
+    if not ranking.too_few_blocks:
         return "the models differ" if differ else "no difference is shown"
     if differ:
         return f"the models differ, but {needed} blocks are needed to tell which"

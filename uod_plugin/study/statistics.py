@@ -36,6 +36,10 @@ class Ranking:
             if (1 - blocks) * math.lgamma(models + 1) < math.log(LEVEL) and _nemenyi(models - 1, models, blocks) < LEVEL
         )
 
+    @property
+    def too_few_blocks(self) -> bool:
+        return self.blocks < self.blocks_needed
+
     def differ(self, one: int, other: int) -> bool:
         return bool(self.shuffled_p < LEVEL and self.pairwise_p[one, other] < LEVEL)
 
