@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.data.check import check_dataset
 from uod_plugin.data.classes import likely_misspellings
 from uod_plugin.data.split import split_dataset
-from uod_plugin.errors import UodError
 
 FISH = ("fish", 10, 20, 50, 60)
 

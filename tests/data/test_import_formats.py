@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.data.importing import import_dataset
-from uod_plugin.errors import UodError
 
 AAU_HEADER = "Filename;Object ID;Annotation tag;Upper left corner X;Upper left corner Y;"
 AAU_HEADER += "Lower right corner X;Lower right corner Y"

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 AAU_HEADER = "Filename;Object ID;Annotation tag;Upper left corner X;Upper left corner Y;"
 AAU_HEADER += "Lower right corner X;Lower right corner Y\n"

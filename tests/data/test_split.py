@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.data.split import split_dataset, split_groups
-from uod_plugin.errors import UodError
 
 FISH, CRAB = "0 0.5 0.5 0.2 0.2\n", "1 0.3 0.3 0.2 0.2\n"
 

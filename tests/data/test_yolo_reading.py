@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.data.dataset import read_dataset
 from uod_plugin.data.yolo_labels import LabelFinder, read_labels
-from uod_plugin.errors import UodError
 
 
 @pytest.mark.parametrize(

@@ -90,7 +90,7 @@ def variants(tmp_path_factory, python, weights):
     code = """
 import sys, torch
 from ultralytics import YOLO
-from uod_plugin.integration import restoration
+from uod_plugin.models import restoration
 
 moved = YOLO(sys.argv[1])
 torch.manual_seed(0)

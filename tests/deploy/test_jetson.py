@@ -145,7 +145,7 @@ def test_no_code_in_a_model_runs_and_nothing_is_fetched(python, stock, weights, 
     (tmp_path / "model.yaml").write_text(f"nc: 1\nactivation: __import__('os').mkdir('ran')\n{rows}")
     code = """
 import sys
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.safe_loading import load_model
 
 def no_network(event, _):

@@ -100,7 +100,7 @@ def test_the_runner_reads_an_openvino_export(on_board, exported, clip):
 
 
 def test_calibration_spans_the_whole_set():
-    from uod_plugin.integration.int8 import spread
+    from uod_plugin.models.int8 import spread
 
     class Images(list):
         collate_fn = None

@@ -4,7 +4,7 @@ import pytest
 import torch
 from ultralytics.models.yolo.detect import DetectionValidator
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.evaluate.evaluation import evaluate
 from uod_plugin.evaluate.truth import read_truth
 from uod_plugin.integration.detector import open_dataset, open_detector

@@ -10,7 +10,7 @@ from ultralytics import YOLO
 from ultralytics.nn.tasks import DetectionModel
 
 from uod_plugin.data.demo import demo_dataset
-from uod_plugin.integration import restoration
+from uod_plugin.models import restoration
 from uod_plugin.restore import parse_restoration
 
 GROUPS = r"(\d)\.png"

@@ -13,8 +13,8 @@ import pytest
 import torch
 from ultralytics import YOLO
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.deploy.runner.folder import Folder
-from uod_plugin.errors import UodError
 from uod_plugin.integration.lookup import WEIGHTS
 from uod_plugin.survey import watching
 from uod_plugin.video import VideoReader

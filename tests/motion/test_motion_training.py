@@ -7,8 +7,8 @@ import pytest
 import torch
 from ultralytics import YOLO
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration import crop_dataset
+from uod_plugin.common.errors import UodError
+from uod_plugin.train import crop_dataset
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from PIL import Image
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.restore import Restoration
 from uod_plugin.restore.batch import restore_files
 from uod_plugin.video import VideoWriter

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.restore import Restoration, parse_restoration
 
 METHODS = ["wiener", "stretch", "clahe", "grey-world"]

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.restore import Restoration, is_usable, quality_index, search, uciqe, uiqm
 from uod_plugin.restore.fish_school import fish_school
 from uod_plugin.restore.tuning import guarded_score

@@ -3,10 +3,10 @@ import sys
 
 import pytest
 
-from uod_plugin import cluster
-from uod_plugin.cluster import run_jobs
-from uod_plugin.errors import UodError
-from uod_plugin.files import locked_folder
+from uod_plugin.common import cluster
+from uod_plugin.common.cluster import run_jobs
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import locked_folder
 
 
 def finished_despite_a_bad_job(scheduler):

@@ -7,7 +7,7 @@ import torch
 import yaml
 from ultralytics.nn.tasks import DetectionModel
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.detector import open_dataset
 from uod_plugin.integration.lookup import CFG
 from uod_plugin.study.datasets import thinned

@@ -14,7 +14,7 @@ import pytest
 from ultralytics import YOLO
 from ultralytics.utils.torch_utils import get_flops
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.study.running import run_study
 from uod_plugin.study.work import complete
 

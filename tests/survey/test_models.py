@@ -8,9 +8,9 @@ import pytest
 import torch
 from ultralytics import YOLO
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.data.demo import NAMES, draw_scene
-from uod_plugin.errors import UodError
-from uod_plugin.integration import restoration
+from uod_plugin.models import restoration
 from uod_plugin.restore import Restoration
 from uod_plugin.survey import surveying, watching
 from uod_plugin.video import VideoReader, VideoWriter

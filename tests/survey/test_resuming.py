@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from uod_plugin.errors import UodError
-from uod_plugin.files import locked_folder
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import locked_folder
 from uod_plugin.survey import surveying
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.surveying import Extras, Settings

@@ -2,7 +2,7 @@
 
 import pytest
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.survey.surveying import Extras, publish
 
 HEADER = "recording,species,maxn,name\n"

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.video import VideoReader, is_video
 
 KINDS = [("mp4", "libx264"), ("mkv", "libx264"), ("ts", "libx264"), ("avi", "mpeg4"), ("avi", "mjpeg")]

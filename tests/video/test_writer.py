@@ -4,7 +4,7 @@ import av
 import numpy as np
 import pytest
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.video import VideoReader, VideoWriter
 
 TEAL = np.full((33, 65, 3), (180, 140, 30), np.uint8)

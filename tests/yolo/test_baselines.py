@@ -14,7 +14,7 @@ from ultralytics import YOLO
 from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils import YAML
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.lookup import CFG
 from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.loss.retina_loss import RetinaLoss

@@ -9,8 +9,8 @@ import pytest
 import torch
 from ultralytics import YOLO
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration.pretrained import load_darknet
+from uod_plugin.common.errors import UodError
+from uod_plugin.train.pretrained import load_darknet
 
 OPENCV = """
 import sys, cv2, numpy

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 
 def contents(folder):

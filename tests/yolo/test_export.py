@@ -7,7 +7,7 @@ import pytest
 import torch
 from ultralytics import YOLO
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 
 def test_an_export_holds_no_private_path_and_refuses_another_size(own_checkpoint, tmp_path):

@@ -5,7 +5,7 @@ from ultralytics import YOLO
 from ultralytics.nn.modules import Conv
 from ultralytics.utils import ROOT
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.lookup import CFG
 from uod_plugin.nn import FPNAttention, SymDilaConv
 

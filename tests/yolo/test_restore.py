@@ -12,9 +12,9 @@ from ultralytics import YOLO
 from ultralytics.data import YOLODataset
 from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration.trainer import UodTrainer
+from uod_plugin.common.errors import UodError
 from uod_plugin.restore import Restoration
+from uod_plugin.train.trainer import UodTrainer
 
 NO_AUGMENTATION = dict.fromkeys(("mosaic", "hsv_h", "hsv_s", "hsv_v", "translate", "scale", "fliplr"), 0.0)
 

@@ -4,7 +4,7 @@ import signal
 import pytest
 from ultralytics import YOLO
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 KILLED_WHILE_SAVING = """
 import os, pathlib, signal, sys

@@ -6,8 +6,8 @@ import yaml
 from ultralytics import YOLO
 from ultralytics.models.yolo.detect import DetectionTrainer
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration import cpu
+from uod_plugin.common.errors import UodError
+from uod_plugin.train import cpu
 
 
 def test_a_stock_model_trains_to_the_same_weights_as_without_us(yolo, quick, words, same_weights, tmp_path):

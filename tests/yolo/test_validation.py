@@ -6,7 +6,7 @@ import pytest
 from ultralytics import YOLO
 from ultralytics.utils import nms
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, List, Optional
 
 import typer
 
-from uod_plugin.data.text import printable
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import printable
 
 if TYPE_CHECKING:
     from uod_plugin.evaluate.timing import Timing

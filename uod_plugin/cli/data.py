@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, List, Mapping, Optional, Sequence
 
 import typer
 
-from uod_plugin.data.text import number, printable, quoted
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import number, printable, quoted
 
 if TYPE_CHECKING:
     from uod_plugin.data.check import CheckReport

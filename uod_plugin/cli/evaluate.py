@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, List, Optional, Sequence
 
 import typer
 
-from uod_plugin.data.text import printable
+from uod_plugin.common.text import printable
 
 if TYPE_CHECKING:
     from uod_plugin.evaluate.metrics import Estimate, Row

@@ -10,8 +10,8 @@ from typing import Optional
 
 import typer
 
-from uod_plugin.data.text import printable
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import printable
 
 
 def jetson(

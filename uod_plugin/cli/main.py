@@ -6,7 +6,7 @@ import sys
 import typer
 
 from uod_plugin.cli import bench, data, evaluate, jetson, restore, study, survey
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(data.app, name="data")

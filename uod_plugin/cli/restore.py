@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from uod_plugin.data.text import printable
+from uod_plugin.common.text import printable
 
 _MOST_LINES = 20
 

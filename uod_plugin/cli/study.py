@@ -9,8 +9,8 @@ from typing import Any, List, Optional
 
 import typer
 
-from uod_plugin.data.text import printable, quoted
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import printable, quoted
 
 
 def study(

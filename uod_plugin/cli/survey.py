@@ -10,8 +10,8 @@ from typing import List, Optional
 
 import typer
 
-from uod_plugin.data.text import number, printable, quoted
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import number, printable, quoted
 from uod_plugin.survey.settings import CONF, FPS, MODEL, Settings
 
 _MOST_LINES = 20

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
+from uod_plugin.common.text import number
 from uod_plugin.data.boxes import Xyxy
-from uod_plugin.data.text import number
 
 MAX_NAME_LENGTH = 300
 _INVISIBLE = str.maketrans("", "", "\0\u200b\ufeff")

@@ -7,9 +7,9 @@ import unicodedata
 from collections import defaultdict
 from typing import Mapping, Sequence
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import quoted
 from uod_plugin.data.annotations import Labels, class_name
-from uod_plugin.data.text import quoted
-from uod_plugin.errors import UodError
 
 
 def final_names(labels: Labels, rename: Mapping[str, str]) -> dict[str, str]:

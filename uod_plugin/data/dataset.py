@@ -9,8 +9,8 @@ from typing import Any, Mapping
 
 import yaml
 
-from uod_plugin.data.text import quoted, read_text
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import quoted, read_text
 
 SPLITS = ("train", "val", "test")
 MAX_CLASSES = 100_000

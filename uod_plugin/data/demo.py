@@ -7,8 +7,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uod_plugin.errors import UodError
-from uod_plugin.files import atomic_folder
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_folder
 
 NAMES = ("fish", "starfish", "jellyfish")
 SIZE = 128

@@ -7,9 +7,9 @@ from typing import Iterator, Sequence
 
 import cv2
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.data.annotations import VideoFrame
 from uod_plugin.data.ledger import Ledger
-from uod_plugin.errors import UodError
 from uod_plugin.video import Frame, VideoReader
 
 

@@ -8,13 +8,13 @@ from itertools import chain
 from pathlib import Path
 from typing import Sequence
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.tables import read_rows
+from uod_plugin.common.text import quoted
 from uod_plugin.data.annotations import class_name
 from uod_plugin.data.clips import frames_of
 from uod_plugin.data.folders import common_root
 from uod_plugin.data.image_index import stem_of
-from uod_plugin.data.tables import read_rows
-from uod_plugin.data.text import quoted
-from uod_plugin.errors import UodError
 
 
 def groups_of(images: Sequence[Path], by: str) -> list[str]:

@@ -7,8 +7,8 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Iterable
 
+from uod_plugin.common.text import quoted
 from uod_plugin.data.folders import IMAGE_SUFFIXES, own_folders, parts_below, split_of_folder
-from uod_plugin.data.text import quoted
 from uod_plugin.video import VIDEO_SUFFIXES
 
 _TOP = "/"  # begins a complete list of folders

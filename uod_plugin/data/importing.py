@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_folder
+from uod_plugin.common.progress import watched
 from uod_plugin.data import layout
 from uod_plugin.data.annotations import Annotation, VideoFrame
 from uod_plugin.data.classes import final_names, likely_misspellings
@@ -16,11 +19,8 @@ from uod_plugin.data.dataset import SPLITS, read_dataset
 from uod_plugin.data.extract import extract
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.pictures import Picture, inspect_all, record
-from uod_plugin.data.progress import watched
 from uod_plugin.data.source import read_source
 from uod_plugin.data.tree import YAMLS
-from uod_plugin.errors import UodError
-from uod_plugin.files import atomic_folder
 
 REPORT = "import-report.csv"
 

@@ -9,11 +9,11 @@ from typing import Iterable, Mapping, Sequence
 
 import yaml
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.data.boxes import Xyxy, to_xywh
 from uod_plugin.data.clips import FOLDER_MARK, frames_of, own_folders_of
 from uod_plugin.data.dataset import SPLITS
 from uod_plugin.data.folders import is_inside
-from uod_plugin.errors import UodError
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from uod_plugin.common.progress import in_threads
 from uod_plugin.data.ledger import Ledger
-from uod_plugin.data.progress import in_threads
 
 _UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 _THUMBNAIL = 64

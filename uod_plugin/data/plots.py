@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_file
+from uod_plugin.common.text import printable
 from uod_plugin.data.check import CheckReport
 from uod_plugin.data.folders import is_inside
 from uod_plugin.data.pictures import preview
-from uod_plugin.data.text import printable
-from uod_plugin.errors import UodError
-from uod_plugin.files import atomic_file
 
 _MOST_CLASSES = 40
 _MOST_PAIRS = 12

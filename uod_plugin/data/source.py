@@ -7,11 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, Sequence
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.progress import watched
+from uod_plugin.common.text import read_lines
 from uod_plugin.data.annotations import Annotation, Labels
 from uod_plugin.data.dataset import SPLITS, Dataset, read_dataset
 from uod_plugin.data.folders import SPLIT_WORDS, is_image, split_in_name, split_of_folder
 from uod_plugin.data.ledger import Ledger
-from uod_plugin.data.progress import watched
 from uod_plugin.data.readers.aau import read_aau
 from uod_plugin.data.readers.brackish import brackish_frames, is_brackish
 from uod_plugin.data.readers.coco import read_coco
@@ -25,9 +27,7 @@ from uod_plugin.data.readers.yolo import (
     read_yolo_dataset,
     read_yolo_file,
 )
-from uod_plugin.data.text import read_lines
 from uod_plugin.data.tree import TABLES, YAMLS, Tree
-from uod_plugin.errors import UodError
 from uod_plugin.video import is_video
 
 # In the order of preference, where two formats label as many images.

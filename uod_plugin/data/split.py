@@ -13,6 +13,10 @@ from typing import Collection, Mapping, Sequence
 import numpy as np
 from scipy.sparse import csr_matrix
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_folder
+from uod_plugin.common.progress import watched
+from uod_plugin.common.text import quoted
 from uod_plugin.data import layout
 from uod_plugin.data.balance import deal
 from uod_plugin.data.boxes import Xyxy
@@ -21,13 +25,9 @@ from uod_plugin.data.dataset import SPLITS, Dataset, read_dataset
 from uod_plugin.data.groups import groups_of
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.pictures import inspect_all, record
-from uod_plugin.data.progress import watched
 from uod_plugin.data.readers.yolo import NO_LABEL_FILE, list_images
 from uod_plugin.data.similarity import view_groups
-from uod_plugin.data.text import quoted
 from uod_plugin.data.yolo_labels import LabelFinder, read_boxes
-from uod_plugin.errors import UodError
-from uod_plugin.files import atomic_folder
 
 MAX_FOLDS = 20
 _DROPS = ("useless", "empty")

@@ -8,11 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from uod_plugin.common.text import read_lines
 from uod_plugin.data.annotations import Annotation, Labels, VideoFrame
 from uod_plugin.data.folders import SPLIT_WORDS, is_image, is_layout, parts_below, split_of_folder, walk
 from uod_plugin.data.image_index import ImageIndex, folders_of
 from uod_plugin.data.ledger import Ledger
-from uod_plugin.data.text import read_lines
 from uod_plugin.video import is_video
 
 TABLES = (".csv", ".tsv")

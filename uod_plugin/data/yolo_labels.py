@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import number, quoted, read_lines
 from uod_plugin.data.boxes import Fate, Xyxy, fit, to_xywh
-from uod_plugin.data.text import number, quoted, read_lines
-from uod_plugin.errors import UodError
 
 # How far outside 0 to 1 a value is still plainly a share of the image.
 _MARGIN = 0.25

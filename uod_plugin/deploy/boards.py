@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 OPSET = 13
 """What we export. Every board reads it, and so does the last ONNX Runtime for Python 3.6."""

@@ -15,6 +15,8 @@ import numpy as np
 import onnx
 
 from uod_plugin import __version__
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_folder
 from uod_plugin.deploy import runner
 from uod_plugin.deploy.boards import OPSET, Board, find_board
 from uod_plugin.deploy.operators import obstacles
@@ -23,8 +25,6 @@ from uod_plugin.deploy.runner.errors import RunnerError
 from uod_plugin.deploy.runner.letterbox import Shape
 from uod_plugin.deploy.runner.networks import Network, open_network
 from uod_plugin.deploy.samples import filmed, sample_pictures
-from uod_plugin.errors import UodError
-from uod_plugin.files import atomic_folder
 from uod_plugin.motion import background
 
 TRTEXEC_FLAGS = {32: "--noTF32", 16: "--fp16", 8: "--int8 --fp16"}

@@ -12,9 +12,9 @@ from typing import Any, Iterator
 import numpy as np
 import torch
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.deploy.runner.letterbox import Shape, input_shape
 from uod_plugin.deploy.runner.networks import Network
-from uod_plugin.errors import UodError
 from uod_plugin.integration.exporter import UodExporter
 from uod_plugin.integration.runs import is_plain_detector
 from uod_plugin.integration.safe_loading import load_model

@@ -12,11 +12,12 @@ import numpy as np
 import ultralytics
 
 from uod_plugin import __version__
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_folder
+from uod_plugin.common.text import quoted
 from uod_plugin.data.dataset import SPLITS, Dataset
 from uod_plugin.data.folders import is_inside
-from uod_plugin.data.text import quoted
 from uod_plugin.data.yolo_labels import LabelFinder
-from uod_plugin.errors import UodError
 from uod_plugin.evaluate import coco_files
 from uod_plugin.evaluate.bootstrap import ENOUGH_CLIPS, FEWEST_CLIPS
 from uod_plugin.evaluate.gallery import draw_gallery
@@ -24,7 +25,6 @@ from uod_plugin.evaluate.matching import match_all
 from uod_plugin.evaluate.metrics import Row, Scores, score
 from uod_plugin.evaluate.tables import write_rows
 from uod_plugin.evaluate.truth import Truth, read_truth
-from uod_plugin.files import atomic_folder
 from uod_plugin.integration.detector import LOWEST_SCORE, Detector, open_dataset, open_detector
 
 FORMAT = 1

@@ -16,8 +16,8 @@ from matplotlib.patches import Patch, Rectangle
 from uod_plugin.data.plots import shortened
 from uod_plugin.evaluate.matching import Matches, areas
 from uod_plugin.evaluate.truth import Truth
-from uod_plugin.integration.dataset import read_picture
 from uod_plugin.restore.arrays import shrunk
+from uod_plugin.train.dataset import read_picture
 
 _TILES, _COLUMNS = 12, 4
 _TILE_INCHES, _TILE_PIXELS = 4.5, 640

@@ -21,12 +21,12 @@ import cv2
 import numpy as np
 import psutil
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.deploy.runner.errors import RunnerError
 from uod_plugin.deploy.runner.letterbox import Letterbox, Shape
 from uod_plugin.deploy.runner.networks import Network, open_network
 from uod_plugin.deploy.runner.pipeline import MAX_DECODER_THREADS, cores, detect, frame_boxes, share_out
 from uod_plugin.deploy.runner.recording import Recording
-from uod_plugin.errors import UodError
 from uod_plugin.motion.background import Estimator
 
 RUNTIMES = ("torch", "onnx", "openvino")

@@ -10,16 +10,16 @@ from typing import Sequence
 import cv2
 import numpy as np
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.progress import in_threads
 from uod_plugin.data.clips import frames_of
 from uod_plugin.data.dataset import Dataset
 from uod_plugin.data.folders import common_root
 from uod_plugin.data.groups import groups_of
 from uod_plugin.data.leakage import leak_warning
 from uod_plugin.data.ledger import Ledger
-from uod_plugin.data.progress import in_threads
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.yolo_labels import LabelFinder, read_boxes
-from uod_plugin.errors import UodError
 
 LIGHTING = ("dark", "medium", "bright")
 
@@ -81,6 +81,6 @@ def _groups(images: Sequence[Path], by: str) -> list[str]:
 
 
 def _luminance(image: Path) -> float:
-    from uod_plugin.integration.dataset import read_picture  # scoring alone needs no torch
+    from uod_plugin.train.dataset import read_picture  # scoring alone needs no torch
 
     return float(cv2.cvtColor(read_picture(image), cv2.COLOR_BGR2GRAY).mean())

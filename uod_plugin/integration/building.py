@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Callable
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.command import load_arguments
 from uod_plugin.integration.lookup import located
 from uod_plugin.integration.options import restores
@@ -36,11 +36,11 @@ def _load(stock: Callable[..., None], model: Any, weights: Any, *args: Any, **kw
     stock(model, weights, *args, **kwargs)
     source = (weights.get("ema") or weights["model"]) if isinstance(weights, dict) else weights
     if "MotionModel" in (type(source).__name__, type(model).__name__):
-        from uod_plugin.integration.pretrained import load_first_filters
+        from uod_plugin.train.pretrained import load_first_filters
 
         load_first_filters(model, source.state_dict())
     if type(source).__name__ == "RestoringModel" and type(model).__name__ == "DetectionModel":
-        from uod_plugin.integration.restoration import record
+        from uod_plugin.models.restoration import record
         from uod_plugin.restore import Restoration
 
         if "restore" not in model.yaml:

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Callable, Iterable
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.lookup import DEMO
 from uod_plugin.integration.options import DEFAULTS, take_options
 from uod_plugin.integration.ownership import is_our_file

@@ -16,18 +16,18 @@ from ultralytics.engine import validator as engine
 from ultralytics.engine.model import Model
 from ultralytics.utils import callbacks
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.progress import watched
+from uod_plugin.common.text import quoted
 from uod_plugin.data.dataset import SPLITS, Dataset
-from uod_plugin.data.progress import watched
-from uod_plugin.data.text import quoted
-from uod_plugin.errors import UodError
 from uod_plugin.integration import runs
-from uod_plugin.integration.data_yaml import load_data
 from uod_plugin.integration.ownership import export_metadata
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.silence import nothing, quiet
-from uod_plugin.integration.validator import UodValidator, class_key, is_unnamed
+from uod_plugin.train.data_yaml import load_data
+from uod_plugin.train.validator import UodValidator, class_key, is_unnamed
 
 LOWEST_SCORE = 0.001
 

@@ -19,14 +19,14 @@ from ultralytics.utils import DEFAULT_CFG, LOGGER
 from ultralytics.utils.checks import check_imgsz
 from ultralytics.utils.export.onnx import onnx_int8_quantize
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration import int8, motion, restoration
-from uod_plugin.integration.data_yaml import load_data, our_datasets
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, head_name
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.telemetry import silence_runtimes
-from uod_plugin.integration.validator import scoring_set
+from uod_plugin.models import int8, motion, restoration
 from uod_plugin.nn import LightDetect
+from uod_plugin.train.data_yaml import load_data, our_datasets
+from uod_plugin.train.validator import scoring_set
 
 WHOLE_GRAPH = ("onnx", "openvino", "torchscript", "engine")
 """The formats that trace the whole model. Others rebuild or cut it, or have not been tried."""

@@ -13,8 +13,8 @@ from ultralytics.data import loaders
 from ultralytics.utils import LOGGER
 from ultralytics.utils.patches import imread
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration.motion import fitted
+from uod_plugin.common.errors import UodError
+from uod_plugin.models.motion import fitted
 from uod_plugin.motion.background import Estimator
 from uod_plugin.motion.stills import Stills
 from uod_plugin.video import VIDEO_SUFFIXES, Frame, VideoReader

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Callable
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.command import load_arguments
 from uod_plugin.integration.options import DEFAULTS, check_options, restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, is_our_file, is_our_spec
@@ -30,7 +30,7 @@ def _new(stock: Callable[..., None], yolo: Any, cfg: str, *args: Any, **kwargs: 
         spec = yolo.model.yaml
         check_options(spec)
         if spec.get("motion"):
-            from uod_plugin.integration.motion import rebuild
+            from uod_plugin.models.motion import rebuild
 
             rebuild(yolo)
         if spec.get("recipe"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 DEFAULTS: Mapping[str, Any] = {
     "label_smoothing": 0.0,

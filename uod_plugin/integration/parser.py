@@ -14,7 +14,7 @@ from torch import nn
 from ultralytics.nn.modules import Conv, Index
 from ultralytics.utils import LOGGER
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.ownership import LAYERS
 from uod_plugin.nn import (
     AnchorDetect,

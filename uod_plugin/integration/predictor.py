@@ -12,11 +12,11 @@ from ultralytics.data import build
 from ultralytics.models.yolo.detect import DetectionPredictor
 from ultralytics.utils import LOGGER
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration import motion, restoration
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.options import is_auto
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.suppression import no_time_limit
+from uod_plugin.models import motion, restoration
 from uod_plugin.motion.background import Estimator, stacked
 from uod_plugin.motion.stills import Stills
 from uod_plugin.nn.restoring_model import restore_batch

@@ -14,20 +14,20 @@ from ultralytics.nn.tasks import load_checkpoint
 from ultralytics.utils import LOGGER
 from ultralytics.utils.checks import check_imgsz
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration import motion
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.command import check_arguments, load_arguments
 from uod_plugin.integration.exporter import UodExporter
 from uod_plugin.integration.lookup import DEMO
-from uod_plugin.integration.onnx_ops import register_missing_operators
 from uod_plugin.integration.options import check_options, take_options
 from uod_plugin.integration.ownership import FORMAT_KEY, LAYERS, export_metadata, has_our_layers, head_name, is_our_spec
 from uod_plugin.integration.predictor import UodPredictor
-from uod_plugin.integration.pretrained import darknet_left_to_us
 from uod_plugin.integration.seams import diverted
-from uod_plugin.integration.trainer import UodTrainer
-from uod_plugin.integration.validator import UodValidator
+from uod_plugin.models import motion
+from uod_plugin.models.onnx_ops import register_missing_operators
 from uod_plugin.nn import AnchorDetect, LightDetect
+from uod_plugin.train.pretrained import darknet_left_to_us
+from uod_plugin.train.trainer import UodTrainer
+from uod_plugin.train.validator import UodValidator
 
 Mode = Callable[..., Any]
 

@@ -9,7 +9,7 @@ from ultralytics import YOLO
 from ultralytics.nn import tasks
 from ultralytics.utils import downloads
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.lookup import located
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import diverted

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Callable, Iterator
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 SUPPORTED = ">=8.4.190,<8.5"
 

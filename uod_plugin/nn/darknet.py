@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 EPS = 1e-5
 """Of Darknet's batch norm."""

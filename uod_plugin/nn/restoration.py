@@ -10,7 +10,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.restore import Restoration, colour
 from uod_plugin.restore.restoration import PADDING
 from uod_plugin.restore.wiener import taps

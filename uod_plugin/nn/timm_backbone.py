@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 # timm's blocks in which a norm directly follows a convolution, and the names of the two.
 _NORMED = {"ConvNormAct": ("conv", "bn"), "ConvBnAct": ("conv", "bn1"), "MobileNetV3Features": ("conv_stem", "bn1")}

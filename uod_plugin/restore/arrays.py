@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 
 def require_bgr(image: np.ndarray) -> None:

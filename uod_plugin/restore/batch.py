@@ -14,10 +14,10 @@ import numpy as np
 import yaml
 from rich.markup import escape
 
-from uod_plugin.data.progress import in_threads, watched
-from uod_plugin.data.text import printable
-from uod_plugin.errors import UodError
-from uod_plugin.files import atomic_folder
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_folder
+from uod_plugin.common.progress import in_threads, watched
+from uod_plugin.common.text import printable
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, quality_index, search, uciqe, uiqm
 from uod_plugin.restore.arrays import shrunk
 from uod_plugin.restore.image_files import read_image

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 MAX_PIXELS = 160_000_000
 WRITABLE = frozenset((".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"))

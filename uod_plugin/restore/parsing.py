@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any, Mapping
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.restore.restoration import PARAMETERS, RANGES, Restoration, require_within
 
 _CHOICES = f"choose off, auto, {', '.join(PARAMETERS)}, or parameters such as wiener:k=4,r=0.05,gamma=0.9"

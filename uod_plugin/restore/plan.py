@@ -8,12 +8,12 @@ from typing import Any
 
 import yaml
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.data.dataset import read_dataset
 from uod_plugin.data.folders import common_root, is_image, is_inside, walk
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.yolo_labels import LabelFinder
-from uod_plugin.errors import UodError
 from uod_plugin.restore.image_files import WRITABLE
 from uod_plugin.video import is_video
 

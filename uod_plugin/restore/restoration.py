@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.restore import colour
 from uod_plugin.restore.arrays import require_bgr, resized
 from uod_plugin.restore.wiener import wiener

@@ -7,7 +7,7 @@ from typing import Callable, Iterable
 
 import numpy as np
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.restore.arrays import resized
 from uod_plugin.restore.fish_school import fish_school
 from uod_plugin.restore.quality import is_usable, log_guarded_quality

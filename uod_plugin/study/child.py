@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import psutil
 
-from uod_plugin.errors import UodError
-from uod_plugin.files import locked_folder
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import locked_folder
 from uod_plugin.study.store import Job
 
 

@@ -10,18 +10,17 @@ from typing import Any, Mapping, Sequence
 
 import yaml
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import sha256_of
 from uod_plugin.data import layout
 from uod_plugin.data.dataset import SPLITS, Dataset
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.split import split_dataset
 from uod_plugin.data.yolo_labels import LabelFinder
-from uod_plugin.errors import UodError
 from uod_plugin.evaluate.truth import read_truth
-from uod_plugin.files import sha256_of
-from uod_plugin.integration import studying
 from uod_plugin.integration.detector import open_dataset
-from uod_plugin.study import fingerprints
+from uod_plugin.study import fingerprints, training
 from uod_plugin.study.spec import Split
 from uod_plugin.study.store import read_json, write_json
 
@@ -77,7 +76,7 @@ def _checked(name: str, file: Path, entries: Sequence[str], by: str | None, note
     for part, truth in truths.items():
         if not any(map(len, truth.labels)):
             raise UodError(f"{file}: '{part}' has no boxes")
-        studying.check_images(file, part)
+        training.check_images(file, part)
     if set(truths["val"].images) <= set(truths["train"].images):
         raise UodError(f"{file}: 'val' repeats 'train'; split it anew, as in `splits: {{clips: {{by: clip}}}}`")
     if "test" in truths and set(truths["test"].images) <= set(truths["val"].images):
@@ -96,7 +95,7 @@ def thinned(dataset: Dataset, fraction: Any, folder: Path) -> Path:
     """Write the dataset that `fraction` leaves. Ultralytics would take the first files by name: one site, say."""
     shares = [*fraction[:2]] if isinstance(fraction, list) else [fraction, 1]
     kept = dataclasses.replace(dataset, splits={part: dataset.splits[part] for part in ("train", "val")})
-    document = {**studying.data_settings(dataset.file), "names": list(dataset.names)}
+    document = {**training.data_settings(dataset.file), "names": list(dataset.names)}
     for (part, images), share in zip(list_images(kept, Ledger()).items(), shares):
         lines = "".join(f"{image}\n" for image in evenly(sorted(images), share))
         (folder / f"{part}.txt").write_text(lines, encoding="utf-8")

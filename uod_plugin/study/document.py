@@ -9,7 +9,7 @@ from typing import Any, Collection, Hashable, Iterable
 
 import yaml
 
-from uod_plugin.data.text import quoted
+from uod_plugin.common.text import quoted
 
 MAX_VALUES = 50_000  # with every alias written out
 _NAMES = ("title", "label", "models")

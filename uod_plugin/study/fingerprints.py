@@ -7,13 +7,13 @@ import json
 from pathlib import Path
 from typing import Any, Mapping
 
+from uod_plugin.common.files import sha256_of
+from uod_plugin.common.progress import in_threads
 from uod_plugin.data.dataset import Dataset
 from uod_plugin.data.folders import common_root
 from uod_plugin.data.ledger import Ledger
-from uod_plugin.data.progress import in_threads
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.yolo_labels import LabelFinder
-from uod_plugin.files import sha256_of
 
 _WITHOUT_EFFECT = ("device", "workers", "cache", "plots", "verbose", "save_period")
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Iterable, Sequence, Union
 
+from uod_plugin.common.text import printable
 from uod_plugin.data.ledger import as_text
-from uod_plugin.data.text import printable
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
-from uod_plugin.data.text import quoted
-from uod_plugin.errors import UodError
-from uod_plugin.integration import study_checks, studying
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import quoted
 from uod_plugin.integration.lookup import model_yaml
-from uod_plugin.study import fingerprints
+from uod_plugin.study import fingerprints, option_checks, training
 from uod_plugin.study.datasets import Data
 from uod_plugin.study.spec import Study, Variant
 from uod_plugin.study.store import Job
@@ -21,7 +20,7 @@ from uod_plugin.study.store import Job
 
 @dataclass(frozen=True)
 class Setup:
-    """A variant that has been checked. `contents` is what `studying.contents_of` gives."""
+    """A variant that has been checked. `contents` is what `training.contents_of` gives."""
 
     variant: Variant
     model: str
@@ -49,15 +48,15 @@ def blamed_on(study: Study, what: str) -> Iterator[None]:
 
 def check_models(study: Study, *, trains_here: bool) -> list[Setup]:
     setups = []
-    open_model = functools.lru_cache(maxsize=1)(studying.open_model)  # the points of a grid follow each other
+    open_model = functools.lru_cache(maxsize=1)(training.open_model)  # the points of a grid follow each other
     for variant in study.variants:
         with blamed_on(study, f"the model {quoted(variant.label)}"):
             model = _locate(study.file, Path(variant.model))
-            options = study_checks.settled(variant.options, trains_here=trains_here)
+            options = option_checks.settled(variant.options, trains_here=trains_here)
             if options.get("val") is False and study.checkpoint == "best":
                 raise UodError("with val=false no epoch is known to be the best; set `checkpoint: last`")
-            study_checks.check_fit(open_model(model), options, trains_here=trains_here)
-        setups.append(Setup(variant, model, studying.contents_of(open_model(model)), options))
+            option_checks.check_fit(open_model(model), options, trains_here=trains_here)
+        setups.append(Setup(variant, model, training.contents_of(open_model(model)), options))
     return setups
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from pathlib import Path
 
-from uod_plugin.files import atomic_file
+from uod_plugin.common.files import atomic_file
 from uod_plugin.study import comparisons, tables
 from uod_plugin.study.formats import as_csv, as_latex, as_markdown, markdown_text
 from uod_plugin.study.outcome import Outcome

@@ -5,12 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Callable, Mapping, Sequence
 
-from uod_plugin.cluster import run_jobs
-from uod_plugin.data.text import quoted
-from uod_plugin.errors import UodError
-from uod_plugin.files import locked_folder
-from uod_plugin.integration import studying
-from uod_plugin.study import datasets, plan, speed, store
+from uod_plugin.common.cluster import run_jobs
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import locked_folder
+from uod_plugin.common.text import quoted
+from uod_plugin.study import datasets, plan, speed, store, training
 from uod_plugin.study.launch import launch
 from uod_plugin.study.outcome import Outcome
 from uod_plugin.study.report import write_report
@@ -56,7 +55,7 @@ def run_study(
         if train and outcome.missing:
             say(f"{len(outcome.missing)} of {len(runs)} runs to do. Each has its log in {folder / 'runs'}.")
             _do(outcome, outcome.missing, scheduler, folder, say)
-        device = studying.device_here(setups[0].options)
+        device = training.device_here(setups[0].options)
         outcome.speeds = speed.measure(outcome, splits[0].samples, device, folder)
         write_report(outcome, folder)
     return outcome

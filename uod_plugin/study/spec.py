@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from uod_plugin.data.text import quoted, read_text
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import quoted, read_text
 from uod_plugin.integration.lookup import CFG
 from uod_plugin.study.document import choice, listed, mapping, name, once, parse, whole
 

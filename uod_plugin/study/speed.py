@@ -5,8 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Sequence
 
-from uod_plugin.integration import studying
-from uod_plugin.study import fingerprints
+from uod_plugin.study import fingerprints, training
 from uod_plugin.study.outcome import Outcome, Speeds
 from uod_plugin.study.store import Job, read_json, write_json
 
@@ -28,7 +27,7 @@ def measure(outcome: Outcome, images: Sequence[Path], device: str | None, out: P
     file, timed = out / "speed.json", [job.training for job in first.values()]
     record = read_json(file) if file.exists() else {}
     if record.get("runs") != timed or record.get("device") != device:
-        times, machine = studying.time_side_by_side([job.weights for job in first.values()], images, device)
+        times, machine = training.time_side_by_side([job.weights for job in first.values()], images, device)
         record = {"runs": timed, "device": device, "machine": machine, "image_ms": times}
         write_json(file, record)
     image_ms = dict(zip(timed, record["image_ms"]))

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from uod_plugin.errors import UodError
-from uod_plugin.files import LOCK, atomic_file
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import LOCK, atomic_file
 
 FORMAT = 1
 MARKER = "study.json"

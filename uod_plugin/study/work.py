@@ -14,12 +14,11 @@ import psutil
 import ultralytics
 
 from uod_plugin import __version__
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.evaluate.evaluation import evaluate
 from uod_plugin.evaluate.metrics import ALL
-from uod_plugin.integration import studying
 from uod_plugin.integration.detector import open_dataset
-from uod_plugin.study import fingerprints
+from uod_plugin.study import fingerprints, training
 from uod_plugin.study.datasets import thinned
 from uod_plugin.study.store import Job, Result, read_json, write_json
 
@@ -27,8 +26,8 @@ from uod_plugin.study.store import Job, Result, read_json, write_json
 def complete(job: Job) -> None:
     folder = job.folder / "train"
     _require_same_data(job)
-    yolo = studying.open_model(job.model)
-    if fingerprints.of_training(studying.contents_of(yolo), job.options, job.parts, job.seed) != job.training:
+    yolo = training.open_model(job.model)
+    if fingerprints.of_training(training.contents_of(yolo), job.options, job.parts, job.seed) != job.training:
         raise UodError(f"{job.model}: it or its weights have changed since the study began; run the study again")
     write_json(job.folder / "job.json", dataclasses.asdict(job))
     try:
@@ -45,7 +44,7 @@ def complete(job: Job) -> None:
         val_curve=[float(epoch["metrics/mAP50-95(B)"]) for epoch in validated],
         loss_curve=[sum(float(epoch[key]) for key in epoch if key.startswith("train/")) for epoch in epochs],
         **read_json(folder / "time.json"),
-        **studying.size_of(job.weights)._asdict(),
+        **training.size_of(job.weights)._asdict(),
         versions=f"uod_plugin {__version__}, ultralytics {ultralytics.__version__}",
     )
     write_json(job.result_file, dataclasses.asdict(result))
@@ -73,7 +72,7 @@ def _train(job: Job, yolo: Any, folder: Path) -> None:
     def note_time(machine: str) -> None:
         write_json(record, {"wall_s": wall_s + time.perf_counter(), "cpu_s": cpu_s + _cpu_s(), "machine": machine})
 
-    studying.train(yolo, data, folder, {**options, "seed": job.seed}, note_time)
+    training.train(yolo, data, folder, {**options, "seed": job.seed}, note_time)
 
 
 def _cpu_s() -> float:
@@ -88,7 +87,7 @@ def _cpu_s() -> float:
 def _score(job: Job) -> tuple[dict[str, Any], list[str]]:
     folder = job.result_file.parent
     shutil.rmtree(folder, ignore_errors=True)  # left by a kill
-    single_cls, device = job.options.get("single_cls", False), studying.first_device(job.options)
+    single_cls, device = job.options.get("single_cls", False), training.first_device(job.options)
     scores: dict[str, Any] = {part: {} for part in ("val", "test") if part in job.parts}
     notes: list[str] = []
     for part, groups in scores.items():

@@ -18,11 +18,11 @@ from typing import Any, Callable
 
 import numpy as np
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_file
 from uod_plugin.deploy.runner.errors import RunnerError
 from uod_plugin.deploy.runner.letterbox import Shape
 from uod_plugin.deploy.runner.networks import open_network
-from uod_plugin.errors import UodError
-from uod_plugin.files import atomic_file
 
 CACHED_MODELS = 8
 
@@ -91,8 +91,8 @@ class Checkpoint:
         return self._yolo
 
     def _read_facts(self) -> dict[str, Any]:
-        from uod_plugin.integration.motion import takes_background
         from uod_plugin.integration.runs import is_plain_detector
+        from uod_plugin.models.motion import takes_background
         from uod_plugin.restore import Restoration
 
         yolo = self._load()

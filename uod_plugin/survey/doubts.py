@@ -10,11 +10,11 @@ from typing import Iterator
 
 import numpy as np
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_folder
+from uod_plugin.common.progress import watched
 from uod_plugin.data.clips import FOLDER_MARK
 from uod_plugin.data.layout import make_folders, write_labels, write_yaml
-from uod_plugin.data.progress import watched
-from uod_plugin.errors import UodError
-from uod_plugin.files import atomic_folder
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.footage import Footage
 from uod_plugin.survey.scan import Scan

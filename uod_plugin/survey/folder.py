@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Iterator
 
 from uod_plugin import __version__
-from uod_plugin.data.text import read_text
-from uod_plugin.errors import UodError
-from uod_plugin.files import atomic_file
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_file
+from uod_plugin.common.text import read_text
 from uod_plugin.survey.recordings import RECORD, Recording, Video
 from uod_plugin.survey.scan import Scan
 from uod_plugin.survey.settings import Settings

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generator
 
-from uod_plugin.data.text import printable
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import printable
 from uod_plugin.survey.recordings import Recording, Video
 from uod_plugin.survey.settings import Settings
 from uod_plugin.video import Frame, VideoReader

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator
 
-from uod_plugin.data.progress import watched
-from uod_plugin.files import atomic_file
+from uod_plugin.common.files import atomic_file
+from uod_plugin.common.progress import watched
 from uod_plugin.survey.counts import Counts, count
 from uod_plugin.survey.folder import STORE, Survey
 from uod_plugin.survey.recordings import ANNOTATED, Recording

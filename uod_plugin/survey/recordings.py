@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterable, Sequence
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import printable
 from uod_plugin.data.folders import is_image, walk
-from uod_plugin.data.text import printable
-from uod_plugin.errors import UodError
 from uod_plugin.video import is_video
 
 RECORD, ANNOTATED = "survey.json", "annotated"

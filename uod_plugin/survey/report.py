@@ -9,7 +9,7 @@ from typing import Any, Iterator
 import jinja2
 import numpy as np
 
-from uod_plugin.files import atomic_file
+from uod_plugin.common.files import atomic_file
 from uod_plugin.survey.counts import count
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.review import MOST, Review

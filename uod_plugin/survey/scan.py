@@ -10,7 +10,7 @@ from typing import Iterator, Mapping, NamedTuple
 
 import numpy as np
 
-from uod_plugin.files import atomic_file
+from uod_plugin.common.files import atomic_file
 from uod_plugin.survey.footage import Account
 from uod_plugin.survey.tracking import tracked
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 MODEL = "uod-fish.pt"
 CONF = 0.4  # the best for `MODEL` on DeepFish's val clips

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Sequence
 
-from uod_plugin.cluster import run_jobs
-from uod_plugin.data.text import printable
-from uod_plugin.errors import UodError
-from uod_plugin.files import locked_folder
+from uod_plugin.common.cluster import run_jobs
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import locked_folder
+from uod_plugin.common.text import printable
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.progress import Meter, metered
 from uod_plugin.survey.publishing import Extras, Outcome, write_outputs

@@ -14,13 +14,13 @@ from typing import Any, Callable, Iterable, Iterator, Tuple
 import cv2
 import numpy as np
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import sha256_of
 from uod_plugin.deploy.runner.boxes import IOU, candidates
 from uod_plugin.deploy.runner.errors import RunnerError
 from uod_plugin.deploy.runner.letterbox import Letterbox, Shape, fitted, input_shape
 from uod_plugin.deploy.runner.networks import open_network
 from uod_plugin.deploy.runner.pipeline import cores
-from uod_plugin.errors import UodError
-from uod_plugin.files import sha256_of
 from uod_plugin.integration import lookup
 from uod_plugin.integration.telemetry import silence_runtimes
 from uod_plugin.motion.background import CHANNELS, LOOK_AHEAD, STEP, Estimator
@@ -191,7 +191,7 @@ def _open(path: Path, sha256: str, imgsz: int | None, device: str | None) -> Wat
 
 def _has_motion(export: Path) -> bool:
     """Ultralytics' predictor would take each frame for a photo."""
-    from uod_plugin.integration.motion import takes_background
+    from uod_plugin.models.motion import takes_background
 
     return export.suffix.lower() != ".pt" and takes_background(export)
 

@@ -10,7 +10,7 @@ from typing import Iterator
 import av
 from av.container import InputContainer
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 MAX_PIXELS = 1 << 27  # four times 8K
 PACKET_HEADER_BYTES = {"matroska": 128, "flv": 128, "avi": 9}  # the most that lies between intact packets

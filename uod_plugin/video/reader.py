@@ -10,7 +10,7 @@ from typing import Generator, Iterator
 
 import av
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.video.frame import Frame, Renderer
 from uod_plugin.video.packets import Packets
 from uod_plugin.video.timeline import Loss, Timeline

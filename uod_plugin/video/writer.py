@@ -13,8 +13,8 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
-from uod_plugin.errors import UodError
-from uod_plugin.files import atomic_file
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_file
 
 TICK = Fraction(1, 90000)
 # FFmpeg converts from BGR by BT.601. Without a label, players assume BT.709 for HD and shift the colours.

@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.tables import check_pixels, read_rows
 from uod_plugin.data.annotations import Annotation, Box, Labels
-from uod_plugin.data.tables import check_pixels, read_rows
-from uod_plugin.errors import UodError
 
 _COLUMNS = (
     "Filename",

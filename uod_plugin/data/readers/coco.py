@@ -7,9 +7,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import number, quoted, read_text, stated_size
 from uod_plugin.data.annotations import Annotation, Box, Labels, class_name
-from uod_plugin.data.text import number, quoted, read_text, stated_size
-from uod_plugin.errors import UodError
 
 
 def read_coco(path: Path) -> Labels:

@@ -6,10 +6,10 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.tables import check_pixels, read_rows
+from uod_plugin.common.text import number, quoted
 from uod_plugin.data.annotations import Annotation, Box, Labels, VideoFrame
-from uod_plugin.data.tables import check_pixels, read_rows
-from uod_plugin.data.text import number, quoted
-from uod_plugin.errors import UodError
 from uod_plugin.video import is_video
 
 _FIXED_COLUMNS = 9  # track, image or time, frame, 4 corners, confidence, length

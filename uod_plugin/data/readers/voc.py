@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import check_size, stated_size
 from uod_plugin.data.annotations import Annotation, Box, Labels
-from uod_plugin.data.text import check_size, stated_size
-from uod_plugin.errors import UodError
 
 
 def read_voc(path: Path) -> Labels:

@@ -6,13 +6,13 @@ import os
 from pathlib import Path
 from typing import Sequence
 
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import read_lines
 from uod_plugin.data.annotations import Annotation, Box, Labels
 from uod_plugin.data.dataset import MAX_CLASSES, Dataset
 from uod_plugin.data.folders import is_image, walk
 from uod_plugin.data.ledger import Ledger
-from uod_plugin.data.text import read_lines
 from uod_plugin.data.yolo_labels import LabelFinder, label_rows, parse_row
-from uod_plugin.errors import UodError
 
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 NO_LABEL_FILE = "the image has no label file, so it counts as empty"

@@ -12,15 +12,15 @@ from ultralytics.models.yolo.detect import DetectionValidator
 from ultralytics.utils import LOGGER
 from ultralytics.utils.metrics import Metric
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration import motion, restoration
-from uod_plugin.integration.clip_dataset import ClipDataset
-from uod_plugin.integration.data_yaml import load_data, our_datasets
-from uod_plugin.integration.motion import Motion
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.ownership import head_name
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.suppression import no_time_limit
+from uod_plugin.models import motion, restoration
+from uod_plugin.models.motion import Motion
 from uod_plugin.motion.background import CHANNELS
+from uod_plugin.train.clip_dataset import ClipDataset
+from uod_plugin.train.data_yaml import load_data, our_datasets
 
 
 class UodValidator(DetectionValidator):

@@ -14,12 +14,12 @@ from ultralytics.data.dataset import YOLODataset
 from ultralytics.data.utils import check_file_speeds, exif_size
 from ultralytics.utils import LOGGER, NUM_THREADS, patches
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.data.dataset import Dataset
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.pictures import inspect_all
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.yolo_labels import LabelFinder, read_labels
-from uod_plugin.errors import UodError
 from uod_plugin.restore import Restoration
 
 

@@ -8,15 +8,15 @@ from typing import Any, Mapping, Sequence
 
 from ultralytics.utils.torch_utils import select_device
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration import cpu
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.command import check_arguments, load_arguments
 from uod_plugin.integration.options import DEFAULTS, check_options
-from uod_plugin.integration.pretrained import start_from
 from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.integration.silence import quiet
-from uod_plugin.integration.studying import first_device
 from uod_plugin.nn.darknet import is_darknet
+from uod_plugin.study.training import first_device
+from uod_plugin.train import cpu
+from uod_plugin.train.pretrained import start_from
 
 _NOT_NEGATIVE = """epochs time patience workers lr0 lrf momentum weight_decay warmup_epochs warmup_momentum
 warmup_bias_lr close_mosaic box cls cls_pw dfl nbs multi_scale hsv_h hsv_s hsv_v degrees translate shear perspective

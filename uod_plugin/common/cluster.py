@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any, Callable, Iterable, Iterator, Sequence, Tuple, TypeVar
 
 from uod_plugin import __version__
-from uod_plugin.data.text import quoted
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import quoted
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from uod_plugin.integration.dataset import UodDataset, read_picture
-from uod_plugin.integration.motion import fitted
+from uod_plugin.models.motion import fitted
 from uod_plugin.motion.background import stacked
 from uod_plugin.motion.stills import Stills
+from uod_plugin.train.dataset import UodDataset, read_picture
 
 
 class ClipDataset(UodDataset):

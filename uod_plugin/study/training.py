@@ -11,15 +11,16 @@ import torch
 from ultralytics.utils import YAML, callbacks
 from ultralytics.utils.torch_utils import get_cpu_info, select_device
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration import cpu, restoration
-from uod_plugin.integration.data_yaml import load_data
-from uod_plugin.integration.dataset import UodDataset, read_picture
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.ownership import is_our_spec
 from uod_plugin.integration.runs import is_plain_detector
 from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.silence import nothing, quiet
+from uod_plugin.models import restoration
+from uod_plugin.train import cpu
+from uod_plugin.train.data_yaml import load_data
+from uod_plugin.train.dataset import UodDataset, read_picture
 
 _ROUNDS = 5
 

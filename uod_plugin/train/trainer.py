@@ -15,27 +15,27 @@ from ultralytics.utils import DEFAULT_CFG, LOGGER, RANK, YAML
 from ultralytics.utils.checks import check_imgsz
 from ultralytics.utils.patches import imread
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.data.clips import clips_of
 from uod_plugin.data.leakage import leak_warning
-from uod_plugin.errors import UodError
-from uod_plugin.integration import motion, restoration
-from uod_plugin.integration.checkpoints import AtomicCheckpoints
-from uod_plugin.integration.crop_dataset import CropDataset
-from uod_plugin.integration.data_yaml import load_data, our_datasets
-from uod_plugin.integration.dataset import UodDataset
-from uod_plugin.integration.devices import DeviceTuning
-from uod_plugin.integration.optimising import Optimising
 from uod_plugin.integration.options import DEFAULTS, is_auto
 from uod_plugin.integration.ownership import MODEL_OPTIONS, has_our_layers
-from uod_plugin.integration.pretrained import darknet_left_to_us, start_from
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import diverted
-from uod_plugin.integration.validator import adopted, scoring_set
 from uod_plugin.loss.priors import fit_priors
+from uod_plugin.models import motion, restoration
 from uod_plugin.motion.background import CHANNELS, STEP
 from uod_plugin.nn import AnchorDetect, LightDetect
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
 from uod_plugin.restore.tuning import MAX_FRAMES
+from uod_plugin.train.checkpoints import AtomicCheckpoints
+from uod_plugin.train.crop_dataset import CropDataset
+from uod_plugin.train.data_yaml import load_data, our_datasets
+from uod_plugin.train.dataset import UodDataset
+from uod_plugin.train.devices import DeviceTuning
+from uod_plugin.train.optimising import Optimising
+from uod_plugin.train.pretrained import darknet_left_to_us, start_from
+from uod_plugin.train.validator import adopted, scoring_set
 
 DEFAULT_CROP = 0.5
 NOT_WITH_CROPS = ("rect", "mixup", "cutmix", "shear", "perspective", "bgr", "contrast_stretch")

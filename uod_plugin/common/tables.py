@@ -9,8 +9,8 @@ import re
 from pathlib import Path
 from typing import Iterable, Iterator
 
-from uod_plugin.data.text import quoted, read_text
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import quoted, read_text
 
 _GROUPED = re.compile(r"[1-9][.,]\d{3}")
 

@@ -6,7 +6,7 @@ import math
 import os
 from pathlib import Path
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 MIB = 2**20
 

@@ -13,11 +13,11 @@ from ultralytics.engine import validator
 from ultralytics.models.yolo.detect import DetectionTrainer
 from ultralytics.utils import DEFAULT_CFG, LOCAL_RANK, LOGGER, RANK, WORLD_SIZE
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration import cpu
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.ownership import has_our_layers
 from uod_plugin.integration.seams import diverted
 from uod_plugin.nn import depthwise
+from uod_plugin.train import cpu
 
 
 class DeviceTuning(DetectionTrainer):

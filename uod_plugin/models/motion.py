@@ -12,12 +12,12 @@ import numpy as np
 from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils.patches import imread
 
-from uod_plugin.errors import UodError
-from uod_plugin.integration.dataset import fitted_shape
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.options import restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, export_metadata
 from uod_plugin.motion.background import CHANNELS, LOOK_AHEAD, STEP, Sample
 from uod_plugin.nn import MotionModel
+from uod_plugin.train.dataset import fitted_shape
 
 MOST_PAIRS = 300  # of frames that are compared, in search of a fixed camera
 

@@ -14,7 +14,7 @@ from ultralytics.engine import trainer as engine_trainer
 from ultralytics.nn.modules import Bottleneck, Conv
 from ultralytics.utils import LOGGER, RANK
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.ownership import has_our_layers
 from uod_plugin.integration.seams import diverted
 from uod_plugin.motion.background import CHANNELS

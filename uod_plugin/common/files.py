@@ -12,7 +12,7 @@ from typing import Iterator
 
 from filelock import FileLock, Timeout
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 
 LOCK = ".lock"
 

@@ -10,11 +10,11 @@ from ultralytics.data import build
 from ultralytics.utils import DATASETS_DIR, ROOT, YAML
 from ultralytics.utils.checks import check_file
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.data.dataset import read_dataset
-from uod_plugin.errors import UodError
-from uod_plugin.integration.dataset import UodDataset
 from uod_plugin.integration.lookup import CFG
 from uod_plugin.integration.seams import diverted
+from uod_plugin.train.dataset import UodDataset
 
 
 def load_data(stock: Callable[..., dict[str, Any]], name: str | Path, split: str = "val") -> dict[str, Any]:

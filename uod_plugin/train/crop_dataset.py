@@ -20,8 +20,8 @@ from uod_plugin.augment.pasting import Cutout, cut_out, with_pasted
 from uod_plugin.augment.scene import Scene, cropped, kept_still
 from uod_plugin.augment.water import in_other_water
 from uod_plugin.data.clips import clips_of
-from uod_plugin.integration.dataset import UodDataset
 from uod_plugin.motion.background import LOOK_AHEAD, STEP, Sample, estimate, stacked, window
+from uod_plugin.train.dataset import UodDataset
 
 SAMPLE_BYTES = 2 << 30  # of backgrounds' samples in memory; a larger dataset has them further apart
 MOST_CUTOUTS = 2000

@@ -7,7 +7,7 @@ from typing import Any, Mapping
 
 from ultralytics.nn.tasks import DetectionModel
 
-from uod_plugin.errors import UodError
+from uod_plugin.common.errors import UodError
 from uod_plugin.integration.options import is_auto, restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, export_metadata
 from uod_plugin.nn import RestoringModel

@@ -11,7 +11,7 @@ import torch
 from ultralytics.engine import trainer as engine
 from ultralytics.models.yolo.detect import DetectionTrainer
 
-from uod_plugin.files import atomic_file
+from uod_plugin.common.files import atomic_file
 from uod_plugin.integration.seams import diverted
 
 

@@ -1,0 +1,1 @@
+"""Training and validation: the trainer, the validator, their datasets, devices and starting weights."""
