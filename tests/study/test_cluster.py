@@ -6,7 +6,7 @@ import pytest
 from uod_plugin.common import cluster
 from uod_plugin.common.cluster import run_jobs
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import locked_folder
+from uod_plugin.common.locking import locked_folder
 
 
 def finished_despite_a_bad_job(scheduler):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import locked_folder
+from uod_plugin.common.locking import locked_folder
 from uod_plugin.survey import surveying
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.surveying import Extras, Settings

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, List, Mapping, Optional, Sequence
 
 import typer
 
+from uod_plugin.common.console import print_table, say
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.text import number, printable, quoted
+from uod_plugin.common.files import check_writable
+from uod_plugin.common.text import number, quoted
 
 if TYPE_CHECKING:
     from uod_plugin.data.check import CheckReport
@@ -42,15 +44,15 @@ def import_(
     report = import_dataset(
         source, out, images=images, label_format=label_format, rename=_renames(rename), keep_unlabelled=keep_unlabelled
     )
-    _say(f"Read {source} as {report.format}.")
+    say(f"Read {source} as {report.format}.")
     _print_contents(report.splits)
     _print_account(report.ledger)
     _print_misspellings(report.misspellings)
-    _say(f"Wrote {out / 'data.yaml'}" + (f"; every finding is in {out / REPORT}." if report.ledger.findings else "."))
+    say(f"Wrote {out / 'data.yaml'}" + (f"; every finding is in {out / REPORT}." if report.ledger.findings else "."))
     for split in ("train", "val"):
         if split not in report.splits:
-            _say(f"warning: there is no {split} split, so train and val are the same images and a score means nothing.")
-            _say(f"Before training, run: uod data split {out / 'data.yaml'} --out DIR")
+            say(f"warning: there is no {split} split, so train and val are the same images and a score means nothing.")
+            say(f"Before training, run: uod data split {out / 'data.yaml'} --out DIR")
             break
 
 
@@ -65,6 +67,8 @@ def check(
     from uod_plugin.data.check import check_dataset
     from uod_plugin.data.plots import draw_plots
 
+    if out:
+        check_writable(out)
     report = check_dataset(data)
     if not as_json:
         _print_check(report)
@@ -72,7 +76,7 @@ def check(
     if as_json:
         typer.echo(json.dumps({**report.as_json(), "plots": plots}, indent=2))
     else:
-        _say(f"Plots: {', '.join(plots)}")
+        say(f"Plots: {', '.join(plots)}")
     if strict and not report.ok:
         raise typer.Exit(1)
 
@@ -96,14 +100,14 @@ def split(
         raise UodError(f"--ratio {quoted(str(ratio))} must look like 8:1:1 or 7:3") from None
     kinds = drop.lower().replace(",", " ").split()
     report = split_dataset(data, out, by=by, ratio=shares, folds=folds, seed=seed, drop=kinds)
-    _say(f"Dealt {report.groups:,} groups." + (" Each column is the val split of its fold." if folds else ""))
+    say(f"Assigned {report.groups:,} groups." + (" Each column is the val split of its fold." if folds else ""))
     _print_contents(report.parts)
     _print_findings(report.ledger)
     for warning in report.warnings:
-        _say(f"warning: {warning}")
+        say(f"warning: {warning}")
     if report.warnings and by == "clip":
-        _say(_PHOTOS)
-    _say(f"Wrote {out / 'fold*' / 'data.yaml' if folds else out / 'data.yaml'}.")
+        say(_PHOTOS)
+    say(f"Wrote {out / 'fold*' / 'data.yaml' if folds else out / 'data.yaml'}.")
 
 
 def _renames(options: Sequence[str] | None) -> dict[str, str]:
@@ -115,40 +119,33 @@ def _renames(options: Sequence[str] | None) -> dict[str, str]:
     return renames
 
 
-def _say(line: str) -> None:
-    typer.echo(printable(line))
-
-
 def _print_contents(splits: Mapping[str, Contents]) -> None:
     columns = list(splits.values())
     names = list(columns[0].boxes)
     rows = [("images", [held.images for held in columns]), ("  empty", [held.empty for held in columns])]
     rows += [("boxes", [sum(held.boxes.values()) for held in columns])]
     rows += [(f"  {name[:40]}", [held.boxes[name] for held in columns]) for name in names[:_MOST_LINES]]
-    width = max(len(title) for title, _ in rows)
-    _say(" " * width + "".join(f"{split:>10}" for split in splits))
-    for title, counts in rows:
-        _say(title.ljust(width) + "".join(f"{count:>10,}" for count in counts))
+    print_table(["", *splits], ([title, *(f"{count:,}" for count in counts)] for title, counts in rows))
     if len(names) > _MOST_LINES:
-        _say(f"  and {len(names) - _MOST_LINES:,} more classes")
+        say(f"  and {len(names) - _MOST_LINES:,} more classes")
 
 
 def _print_account(ledger: Ledger) -> None:
     clipped, dropped = ledger.count("clipped"), ledger.count("dropped")
-    _say(f"{ledger.kept + clipped + dropped:,} boxes: {ledger.kept:,} kept, {clipped:,} clipped, {dropped:,} dropped.")
+    say(f"{ledger.kept + clipped + dropped:,} boxes: {ledger.kept:,} kept, {clipped:,} clipped, {dropped:,} dropped.")
     _print_findings(ledger)
 
 
 def _print_findings(ledger: Ledger) -> None:
     for findings in ledger.by_reason():
-        _say(f"{len(findings):,} {findings[0].outcome}: {findings[0].reason}")
+        say(f"{len(findings):,} {findings[0].outcome}: {findings[0].reason}")
         for finding in findings[:_EXAMPLES]:
-            _say(f"    {finding.where}" + (f": {finding.detail}" if finding.detail else ""))
+            say(f"    {finding.where}" + (f": {finding.detail}" if finding.detail else ""))
 
 
 def _print_misspellings(pairs: Sequence[tuple[str, str]]) -> None:
     for rare, common in pairs[:_MOST_LINES]:
-        _say(f"{rare!r} may be a misspelling of {common!r}; to merge them, import with --rename {f'{rare}={common}'!r}")
+        say(f"{rare!r} may be a misspelling of {common!r}; to merge them, import with --rename {f'{rare}={common}'!r}")
 
 
 def _print_check(report: CheckReport) -> None:
@@ -157,16 +154,16 @@ def _print_check(report: CheckReport) -> None:
     _print_misspellings(report.misspellings)
     for kind in sorted(set(report.useless.values())):
         images = [image for image, found in report.useless.items() if found == kind]
-        _say(f"{len(images):,} useless: the image is {kind}")
+        say(f"{len(images):,} useless: the image is {kind}")
         for image in images[:_EXAMPLES]:
-            _say(f"    {image}")
+            say(f"    {image}")
     for split, names in report.missing_classes.items():
-        _say(f"Classes missing from {split}: {', '.join(names[:_MOST_LINES])}")
+        say(f"Classes missing from {split}: {', '.join(names[:_MOST_LINES])}")
 
     if not any(leak.leaks for leak in report.leakage):
-        _say("No leakage was found.")
+        say("No leakage was found.")
     else:
-        _say(f"The splits leak, so scores will be too high. Clips shared between splits: {len(report.shared_clips):,}.")
+        say(f"The splits leak, so scores will be too high. Clips shared between splits: {len(report.shared_clips):,}.")
     for leak in report.leakage:
         for count, what in (
             (leak.same_files, "are the same files as in"),
@@ -176,9 +173,9 @@ def _print_check(report: CheckReport) -> None:
             (leak.same_view, "share only their background with"),
         ):
             if count:
-                _say(f"    {count:,} of {leak.images:,} {leak.split} images {what} {leak.other}")
+                say(f"    {count:,} of {leak.images:,} {leak.split} images {what} {leak.other}")
     if report.shared_clips or any(leak.same_files for leak in report.leakage):
         names_alone = not any(leak.same_files or leak.near_duplicates or leak.same_view for leak in report.leakage)
-        _say("`uod data split` keeps clips whole." + (f" {_PHOTOS}" if names_alone else ""))
+        say("`uod data split` keeps clips whole." + (f" {_PHOTOS}" if names_alone else ""))
     elif any(leak.near_duplicates or leak.same_view for leak in report.leakage):
-        _say("For a score that predicts a new site, split by site: uod data split --by REGEX or --by groups.csv")
+        say("For a score that predicts a new site, split by site: uod data split --by REGEX or --by groups.csv")

@@ -6,6 +6,7 @@ import sys
 import typer
 
 from uod_plugin.cli import bench, data, evaluate, jetson, restore, study, survey
+from uod_plugin.common.console import tolerate_any_encoding
 from uod_plugin.common.errors import UodError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -26,6 +27,7 @@ def uod() -> None:
 def main() -> None:
     # Unwind on a polite kill as on Ctrl-C, so that drafts are removed.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    tolerate_any_encoding()
     try:
         app()
     except (UodError, OSError) as error:

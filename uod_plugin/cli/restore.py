@@ -1,4 +1,4 @@
-"""`uod restore`: restored copies of pictures, videos and datasets."""
+"""`uod restore`: restored copies of images, videos and datasets."""
 
 # ruff: noqa: B008  (Typer takes its options as default values)
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from uod_plugin.common.text import printable
+from uod_plugin.common.console import print_table, say
 
 _MOST_LINES = 20
 
@@ -32,16 +32,15 @@ def restore(
 
     report = restore_files(source, out, method, imgsz, optimiser, seed)
     count = len(report.files)
-    typer.echo(f"Restored {count} file{'s' * (count != 1)} with {report.restoration}.")
-    typer.echo(f"{'':6}{'Q':>10}{'UIQM':>8}{'UCIQE':>8}")
-    for side in ("before", "after"):
-        mean = Scores.mean([getattr(file, side) for file in report.files])
-        typer.echo(f"{side:6}{mean.q:10.2f}{mean.uiqm:8.3f}{mean.uciqe:8.3f}")
-    typer.echo(printable(f"See {out / SHEET}; each file's scores are in {out / RECORD}."))
+    say(f"Restored {count} file{'s' * (count != 1)} with {report.restoration}.")
+    means = {side: Scores.mean([getattr(file, side) for file in report.files]) for side in ("before", "after")}
+    rows = ([side, f"{mean.q:.2f}", f"{mean.uiqm:.3f}", f"{mean.uciqe:.3f}"] for side, mean in means.items())
+    print_table(["", "Q", "UIQM", "UCIQE"], rows)
+    say(f"See {out / SHEET}; each file's scores are in {out / RECORD}.")
     for kind, lines in (("note", report.notes), ("error", report.problems)):
         for line in lines[:_MOST_LINES]:
-            typer.echo(f"{kind}: {printable(line)}", err=True)
+            say(f"{kind}: {line}", err=True)
         if len(lines) > _MOST_LINES:
-            typer.echo(f"{kind}: {len(lines) - _MOST_LINES} more are listed in {RECORD}", err=True)
+            say(f"{kind}: {len(lines) - _MOST_LINES} more are listed in {RECORD}", err=True)
     if report.problems:
         raise typer.Exit(1)

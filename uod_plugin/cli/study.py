@@ -9,8 +9,9 @@ from typing import Any, List, Optional
 
 import typer
 
+from uod_plugin.common.console import say
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.text import printable, quoted
+from uod_plugin.common.text import quoted
 
 
 def study(
@@ -26,10 +27,10 @@ def study(
     from uod_plugin.study.formats import as_markdown
 
     given = dict(map(_option, options or ()))
-    outcome = running.run_study(file, out, data=data, options=given, scheduler=scheduler, train=not no_train, say=_say)
+    outcome = running.run_study(file, out, data=data, options=given, scheduler=scheduler, train=not no_train, say=say)
     for line in (*as_markdown(tables.accuracy(outcome)).splitlines(), "", *report.notes(outcome)):
-        _say(line)
-    _say(f"Wrote {out / report.REPORT}, and each table in {out / 'tables'}.")
+        say(line)
+    say(f"Wrote {out / report.REPORT}, and each table in {out / 'tables'}.")
     if outcome.failures:
         raise UodError(f"{len(outcome.failures)} of {len(outcome.runs)} runs failed; the same command tries them again")
 
@@ -44,7 +45,3 @@ def _option(word: str) -> tuple[str, Any]:
         return key, parse(value)
     except ValueError as error:
         raise UodError(f"{quoted(word)}: {error}") from None
-
-
-def _say(line: str) -> None:
-    typer.echo(printable(line))

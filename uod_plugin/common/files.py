@@ -1,83 +1,159 @@
-"""Outputs that appear whole or not at all and have one writer, and the digests that tell files apart."""
-
-from __future__ import annotations
+"""Outputs that appear whole or not at all, where they may go, and the digests that tell files apart."""
 
 import hashlib
 import os
 import shutil
+import tempfile
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterable, Iterator, List
 
-from filelock import FileLock, Timeout
+from .errors import UodError
 
-from uod_plugin.common.errors import UodError
+NAME_BYTES = 255  # the limit of the common file systems
+DRAFTS = ".*." + "[0-9a-f]" * 8 + ".partial*"  # a glob for what a killed run was writing
+_OF_THE_SYSTEM = ("lost+found", "System Volume Information", "$RECYCLE.BIN", ".DS_Store")
 
-LOCK = ".lock"
+
+def digest(data: bytes) -> str:
+    """SHA-256, in hexadecimal."""
+    return hashlib.sha256(data).hexdigest()
 
 
 def sha256_of(*files: Path) -> str:
-    """Of their bytes, one file after another."""
-    digest = hashlib.sha256()
+    """The `digest` of their bytes, one file after another."""
+    running = hashlib.sha256()
     for file in files:
         with file.open("rb") as stream:
-            while block := stream.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()
+            for block in iter(lambda: stream.read(1 << 20), b""):
+                running.update(block)
+    return running.hexdigest()
 
 
-def _draft_of(path: Path) -> Path:
-    """A hidden name beside `path`, so that the final rename stays on one file system. It keeps the suffix."""
-    return path.with_name(f".{path.stem[:100]}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
+def short_name(stem: str, most_bytes: int) -> str:
+    """`stem` if it fits, or else its start and a digest of the whole, so that long names stay apart."""
+    raw = os.fsencode(stem)
+    return stem if len(raw) <= most_bytes else f"{raw[: most_bytes - 9].decode(errors='ignore')}~{digest(raw)[:8]}"
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    """Whether `path` is `folder` or lies below it, once links are followed."""
+    real = Path(os.path.realpath(path))
+    return Path(os.path.realpath(folder)) in (real, *real.parents)
+
+
+def keep_outside(out: Path, sources: Iterable[Path]) -> None:
+    """Refuse an output among the inputs, where its files would later pass for originals."""
+    for folder in sources:
+        if folder.is_dir() and is_inside(out, folder):
+            raise UodError(f"{out}: lies inside {folder}, which is never written; choose a folder outside it")
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a folder that cannot be made or written, before the work is done. This leaves nothing behind."""
+    if any(len(os.fsencode(part)) > NAME_BYTES for part in folder.parts):
+        raise UodError(f"{folder}: cannot be written: a name is longer than {NAME_BYTES} bytes")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not os.path.isdir(nearest):
+        raise UodError(f"{nearest}: already exists and is not a folder; choose another")
+    try:
+        os.rmdir(tempfile.mkdtemp(".partial", ".", nearest))
+    except OSError as error:
+        raise UodError(f"{folder}: cannot be written: {error.strerror}") from None
+
+
+def visible_entries(folder: Path) -> List[Path]:
+    """What `folder` holds, less our drafts and what the system keeps on a fresh volume."""
+    return [entry for entry in folder.iterdir() if entry.name not in _OF_THE_SYSTEM and not entry.match(DRAFTS)]
 
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a draft path to write, which replaces `path` if the block succeeds."""
+    """Yield a draft path to write, which replaces `path` if the block succeeds. The draft has the same suffix."""
+    if os.path.isdir(path) or len(os.fsencode(path.name)) > NAME_BYTES:
+        raise UodError(
+            f"{path}: cannot be written: " + ("it is a folder" if os.path.isdir(path) else "too long a name")
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _draft_of(path)
+    draft = path.with_name(_draft_name(path.stem) + path.suffix[:20])
     try:
         yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        _flush(draft)
         draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        if draft.exists():
+            draft.unlink()
+
+
+@contextmanager
+def atomic_files(folder: Path) -> Iterator[Path]:
+    """Yield a draft folder to fill. If the block succeeds, what it holds replaces the same names in `folder`.
+
+    If one of them cannot be replaced, as when a spreadsheet has it open on Windows, none is.
+    """
+    check_writable(folder)
+    with _draft_folder(folder / _draft_name("new")) as draft:
+        yield draft
+        _publish(draft, folder)
 
 
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield a draft folder to fill, which becomes `path` if the block succeeds. `path` must be new or empty."""
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    """Yield a draft folder to fill, whose contents are in `path` if the block succeeds. `path` must be new or empty."""
+    check_writable(path)
+    _require_empty(path)
+    if path.exists():  # it may be a mount point or a shell's working directory, so it is filled and not replaced
+        with atomic_files(Path(os.path.realpath(path))) as draft:
+            yield draft
+            _require_empty(path)
+    else:
+        real = Path(os.path.realpath(path))
+        with _draft_folder(real.with_name(_draft_name(real.name))) as draft:
+            yield draft
+            _require_empty(path)
+            draft.replace(real)
+
+
+def _require_empty(path: Path) -> None:
+    if path.exists() and visible_entries(path):
         raise UodError(f"{path}: already exists and is not an empty folder; choose another")
-    path = path.resolve()
-    draft = _draft_of(path)
+
+
+def _draft_name(stem: str) -> str:
+    return f".{short_name(stem, 100)}.{uuid.uuid4().hex[:8]}.partial"
+
+
+@contextmanager
+def _draft_folder(draft: Path) -> Iterator[Path]:
     draft.mkdir(parents=True)
     try:
         yield draft
-        if path.exists():
-            path.rmdir()
-        draft.rename(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-@contextmanager
-def locked_folder(folder: Path, wait_s: float = 0) -> Iterator[None]:
-    """Make `folder`, and be its only writer for the block. The system frees the lock of a process that is killed.
+def _flush(file: Path) -> None:
+    with file.open("rb+") as written:
+        os.fsync(written.fileno())
 
-    The empty file `LOCK` may stay in the folder.
-    """
-    if folder.exists() and not folder.is_dir():
-        raise UodError(f"{folder}: already exists and is not a folder; choose another")
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK)
-    try:
-        lock.acquire(timeout=wait_s)
-    except Timeout:
-        raise UodError(f"{folder}: another run is writing to it; wait for that, or choose another folder") from None
-    try:
-        yield
-    finally:
-        lock.release()
+
+def _publish(draft: Path, folder: Path) -> None:
+    """Folders go first and then files by name, so that `data.yaml` follows its images and `last.pt` `best.pt`."""
+    entries = sorted(draft.iterdir(), key=lambda entry: (entry.is_file(), entry.name))
+    for entry in entries:
+        target = folder / entry.name
+        if entry.is_file():
+            _flush(entry)
+        if target.exists():
+            if target.is_dir() != entry.is_dir():
+                raise UodError(f"{target}: is in the way, so nothing was written; move it")
+            try:
+                os.rename(target, target)  # changes nothing, but Windows refuses it for a file that is open
+            except OSError as error:
+                raise UodError(f"{target}: cannot be replaced ({error.strerror}); close it, and run again") from None
+    for entry in entries:
+        target = folder / entry.name
+        if target.is_dir():
+            target.rename(draft / _draft_name("old"))
+        entry.replace(target)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Callable, Iterable, Iterator, Sequence, TypeVar
 
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import track
+
+from uod_plugin.common.cores import core_count
+from uod_plugin.common.text import printable
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,12 +20,14 @@ _BATCH = 32
 
 def watched(items: Iterable[Item], task: str, total: int) -> Iterable[Item]:
     console = Console(stderr=True)
-    return track(items, task, total, console=console, transient=True) if console.is_terminal else items
+    if not console.is_terminal:
+        return items
+    return track(items, escape(printable(task)), total, console=console, transient=True)
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item], task: str) -> list[Result]:
     """`work` on each item, in order. Little is queued at a time, so an interrupt takes effect at once."""
-    threads = min(8, os.cpu_count() or 1)
+    threads = min(8, core_count())
 
     def results() -> Iterator[Result]:
         with ThreadPoolExecutor(threads) as pool:

@@ -1,4 +1,4 @@
-"""CSV files as spreadsheets save them."""
+"""CSV files: read as spreadsheets save them, and written so that a spreadsheet runs no cell."""
 
 from __future__ import annotations
 
@@ -7,12 +7,36 @@ import io
 import itertools
 import re
 from pathlib import Path
-from typing import Iterable, Iterator
+from typing import IO, Iterable, Iterator
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import atomic_file
 from uod_plugin.common.text import quoted, read_text
 
 _GROUPED = re.compile(r"[1-9][.,]\d{3}")
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
+
+
+def as_text(cell: str) -> str:
+    """Keep a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) and not _NEGATIVE.fullmatch(cell) else cell
+
+
+def open_csv(path: Path, encoding: str = "utf-8") -> IO[str]:
+    """For `write_rows`. A file name that is not valid Unicode is written with escapes."""
+    return path.open("w", encoding=encoding, errors="backslashreplace", newline="")
+
+
+def write_rows(stream: IO[str], rows: Iterable[Iterable[object]], separator: str = ",") -> None:
+    """Every string goes through `as_text`, and None is an empty cell."""
+    cells = ([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    csv.writer(stream, delimiter=separator, lineterminator="\n").writerows(cells)
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]], encoding: str = "utf-8") -> None:
+    """A whole table, header first, written atomically."""
+    with atomic_file(path) as draft, open_csv(draft, encoding) as stream:
+        write_rows(stream, rows)
 
 
 def read_rows(path: Path, least_columns: int) -> list[tuple[int, list[str]]]:

@@ -1,12 +1,11 @@
 """Text and numbers from users' files."""
 
-from __future__ import annotations
-
 import math
 import os
 from pathlib import Path
+from typing import List, Optional, Tuple
 
-from uod_plugin.common.errors import UodError
+from .errors import UodError
 
 MIB = 2**20
 
@@ -48,7 +47,7 @@ def number(text: str) -> float:
     return value
 
 
-def stated_size(width: object, height: object) -> tuple[float, float] | None:
+def stated_size(width: object, height: object) -> Optional[Tuple[float, float]]:
     """The image size that a label file states, unless it is missing or zero."""
     try:
         size = number(str(width)), number(str(height))
@@ -57,7 +56,7 @@ def stated_size(width: object, height: object) -> tuple[float, float] | None:
     return size if min(size) > 0 else None
 
 
-def read_lines(path: Path, limit_mib: int) -> list[tuple[int, str]]:
+def read_lines(path: Path, limit_mib: int) -> List[Tuple[int, str]]:
     """The lines that are not blank, trimmed, with their numbers."""
     lines = enumerate(read_text(path, limit_mib).split("\n"), start=1)
     return [(line, text.strip()) for line, text in lines if text.strip()]

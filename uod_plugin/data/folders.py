@@ -40,14 +40,10 @@ def walk(root: Path) -> list[Path]:
         seen.add(real)
         with os.scandir(folder) as listing:
             entries = sorted((e for e in listing if e.name[0] != "." and e.name not in _SYSTEM), key=lambda e: e.name)
+        entries = [entry for entry in entries if not entry.is_symlink() or os.path.exists(entry)]  # no link in a loop
         files += [folder / entry.name for entry in entries if entry.is_file()]
         pending += [folder / entry.name for entry in reversed(entries) if entry.is_dir()]
     return files
-
-
-def is_inside(path: Path, folder: Path) -> bool:
-    path = path.resolve()
-    return folder.resolve() in (path, *path.parents)
 
 
 def _words(name: str) -> list[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import atomic_folder
+from uod_plugin.common.files import atomic_folder, keep_outside
 from uod_plugin.common.progress import watched
 from uod_plugin.data import layout
 from uod_plugin.data.annotations import Annotation, VideoFrame
@@ -48,9 +48,9 @@ def import_dataset(
     two with the same new name are merged, and one mapped to "" is dropped. `keep_unlabelled` takes images that
     no label mentions as empty.
     """
-    layout.keep_outside(out, filter(None, (source, images)))
+    keep_outside(out, filter(None, (source, images)))
     if source.is_file() and source.suffix.lower() in YAMLS:
-        layout.keep_outside(out, read_dataset(source).folders)
+        keep_outside(out, read_dataset(source).folders)
     with atomic_folder(out) as draft:
         found = read_source(source, images, label_format, keep_unlabelled)
         ledger = found.ledger

@@ -9,11 +9,10 @@ from typing import Iterable, Mapping, Sequence
 
 import yaml
 
-from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import NAME_BYTES, short_name
 from uod_plugin.data.boxes import Xyxy, to_xywh
 from uod_plugin.data.clips import FOLDER_MARK, frames_of, own_folders_of
 from uod_plugin.data.dataset import SPLITS
-from uod_plugin.data.folders import is_inside
 
 
 @dataclass(frozen=True)
@@ -43,19 +42,14 @@ def flat_names(images: Sequence[Path], splits: Sequence[str]) -> list[str]:
     taken: set[tuple[str, str]] = set()
     copies: Counter[tuple[str, str]] = Counter()
     for image, own, split in zip(images, folders, splits):
-        stem = unique = FOLDER_MARK.join((*own, image.stem)) if own in telling else image.stem
+        stem = FOLDER_MARK.join((*own, image.stem)) if own in telling else image.stem
+        stem = unique = short_name(stem, NAME_BYTES - 12)  # room for a copy's number and a suffix
         while (split, unique.lower()) in taken:
             copies[split, stem.lower()] += 1
             unique = f"{stem}~{copies[split, stem.lower()] + 1}"
         taken.add((split, unique.lower()))
         names.append(unique + image.suffix)
     return names
-
-
-def keep_outside(out: Path, sources: Iterable[Path]) -> None:
-    for folder in sources:
-        if folder.is_dir() and is_inside(out, folder):
-            raise UodError(f"{out}: lies inside {folder}, which is never written; choose a folder outside it")
 
 
 def make_folders(root: Path, splits: Iterable[str]) -> None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import csv
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from uod_plugin.common.tables import write_csv
 from uod_plugin.data.annotations import Annotation
 
 Outcome = Literal["clipped", "dropped", "skipped", "noted"]
@@ -61,12 +61,4 @@ class Ledger:
         return [groups[key] for key in sorted(groups)]
 
     def write_csv(self, path: Path) -> None:
-        with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(Finding._fields)
-            writer.writerows(map(as_text, finding) for finding in self.findings)
-
-
-def as_text(cell: str) -> str:
-    """Keep a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+        write_csv(path, [Finding._fields, *self.findings], encoding="utf-8-sig")

@@ -13,10 +13,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, MaxNLocator, NullFormatter
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import atomic_file
+from uod_plugin.common.files import atomic_file, is_inside
 from uod_plugin.common.text import printable
 from uod_plugin.data.check import CheckReport
-from uod_plugin.data.folders import is_inside
 from uod_plugin.data.pictures import preview
 
 _MOST_CLASSES = 40

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import atomic_folder
+from uod_plugin.common.files import atomic_folder, keep_outside
 from uod_plugin.common.progress import watched
 from uod_plugin.common.text import quoted
 from uod_plugin.data import layout
@@ -70,7 +70,7 @@ def split_dataset(
     if seed < 0:
         raise UodError("the seed must not be negative")
     dataset = read_dataset(data_yaml)
-    layout.keep_outside(out, dataset.folders)
+    keep_outside(out, dataset.folders)
 
     with atomic_folder(out) as draft:
         ledger = Ledger()

@@ -13,10 +13,9 @@ import ultralytics
 
 from uod_plugin import __version__
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import atomic_folder
+from uod_plugin.common.files import atomic_folder, is_inside
 from uod_plugin.common.text import quoted
 from uod_plugin.data.dataset import SPLITS, Dataset
-from uod_plugin.data.folders import is_inside
 from uod_plugin.data.yolo_labels import LabelFinder
 from uod_plugin.evaluate import coco_files
 from uod_plugin.evaluate.bootstrap import ENOUGH_CLIPS, FEWEST_CLIPS

@@ -13,11 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
+from uod_plugin.common.images import read_image
 from uod_plugin.data.plots import shortened
 from uod_plugin.evaluate.matching import Matches, areas
 from uod_plugin.evaluate.truth import Truth
 from uod_plugin.restore.arrays import shrunk
-from uod_plugin.train.dataset import read_picture
 
 _TILES, _COLUMNS = 12, 4
 _TILE_INCHES, _TILE_PIXELS = 4.5, 640
@@ -50,7 +50,7 @@ def draw_gallery(folder: Path, model: str, truth: Truth, matches: Sequence[Match
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for kind, choose in (("misses", worst_misses), ("false boxes", worst_false_boxes)):
             captions = choose(truth, matches, conf)
-            pictures = [shrunk(read_picture(truth.images[image]), _TILE_PIXELS)[..., ::-1] for image in captions]
+            pictures = [shrunk(read_image(truth.images[image]), _TILE_PIXELS)[..., ::-1] for image in captions]
             rows = -(-len(captions) // _COLUMNS)
             tall = min(max((picture.shape[0] / picture.shape[1] for picture in pictures), default=0), 1)
             height = 0.6 + rows * (_TILE_INCHES * tall + 0.45)

@@ -6,7 +6,7 @@ import csv
 from pathlib import Path
 from typing import Mapping, Sequence
 
-from uod_plugin.data.ledger import as_text
+from uod_plugin.common.tables import as_text
 from uod_plugin.evaluate.metrics import METRICS, Counts, Row
 
 

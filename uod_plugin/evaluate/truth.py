@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.images import read_image
 from uod_plugin.common.progress import in_threads
 from uod_plugin.data.clips import frames_of
 from uod_plugin.data.dataset import Dataset
@@ -81,6 +82,4 @@ def _groups(images: Sequence[Path], by: str) -> list[str]:
 
 
 def _luminance(image: Path) -> float:
-    from uod_plugin.train.dataset import read_picture  # scoring alone needs no torch
-
-    return float(cv2.cvtColor(read_picture(image), cv2.COLOR_BGR2GRAY).mean())
+    return float(cv2.cvtColor(read_image(image), cv2.COLOR_BGR2GRAY).mean())

@@ -16,6 +16,7 @@ from ultralytics.engine import validator as engine
 from ultralytics.engine.model import Model
 from ultralytics.utils import callbacks
 
+from uod_plugin.common.classes import match_classes
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.progress import watched
 from uod_plugin.common.text import quoted
@@ -27,7 +28,7 @@ from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.silence import nothing, quiet
 from uod_plugin.train.data_yaml import load_data
-from uod_plugin.train.validator import UodValidator, class_key, is_unnamed
+from uod_plugin.train.validator import UodValidator
 
 LOWEST_SCORE = 0.001
 
@@ -54,17 +55,14 @@ class Detector:
 
     def classes_in(self, wanted: Sequence[str], data: Path) -> np.ndarray:
         """For each of the model's classes, its place in `wanted`, or -1. The rules are those of our validator."""
-        ours, theirs = list(map(class_key, self.names)), list(map(class_key, wanted))
-        by_order = self.is_single_class or is_unnamed(ours) or is_unnamed(theirs)
-        if ours == theirs or (by_order and len(ours) == len(theirs)):
-            return np.arange(len(ours))
-        unmatched = [name for name, key in zip(wanted, theirs) if ours.count(key) != 1 or theirs.count(key) != 1]
+        places = match_classes(wanted, self.names, by_order=self.is_single_class)
+        unmatched = [name for name, place in zip(wanted, places) if place < 0 or places.count(place) > 1]
         if unmatched:
             raise UodError(
                 f"{self.path}: its classes ({_some(self.names)}) do not match {_some(unmatched)} of {data}. "
                 "Rename them with `uod data import --rename`, or score boxes alone with --single-cls."
             )
-        return np.array([theirs.index(key) if key in theirs else -1 for key in ours])
+        return np.array([places.index(own) if own in places else -1 for own in range(len(self.names))])
 
     def detect(
         self, data: Path, split: str, images: Sequence[Path], *, single_cls: bool, device: str | None, **options: Any

@@ -12,7 +12,6 @@ from typing import Any, Iterator, NamedTuple, Sequence
 import cv2
 import numpy as np
 import yaml
-from rich.markup import escape
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_folder
@@ -20,7 +19,7 @@ from uod_plugin.common.progress import in_threads, watched
 from uod_plugin.common.text import printable
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, quality_index, search, uciqe, uiqm
 from uod_plugin.restore.arrays import shrunk
-from uod_plugin.restore.image_files import read_image
+from uod_plugin.restore.image_files import read_image_file
 from uod_plugin.restore.plan import RECORD, SHEET, Task, plan_for
 from uod_plugin.restore.sheet import before_and_after
 from uod_plugin.restore.tuning import MAX_FRAMES, optimiser_named
@@ -133,7 +132,7 @@ def _samples(tasks: Sequence[Task], size: int) -> Iterator[np.ndarray]:
 def _sample(path: Path, size: int) -> np.ndarray:
     """An image, or a video's first usable frame (failing that, its last), at no more than `size`."""
     if not is_video(path):
-        return shrunk(read_image(path).image, size)
+        return shrunk(read_image_file(path).image, size)
     with VideoReader(path) as video:
         for frame in video:
             if is_usable(frame.scaled(min(size, max(frame.shape)))):
@@ -157,7 +156,7 @@ def _attempt(task: Task, folder: Path, report: RestoreReport) -> Restored | None
 
 
 def _restore_image(task: Task, folder: Path, report: RestoreReport) -> tuple[Scores, Scores]:
-    file = read_image(task.source)
+    file = read_image_file(task.source)
     if task.label:
         try:
             rows = task.label.read_bytes()
@@ -176,7 +175,7 @@ def _restore_video(task: Task, folder: Path, report: RestoreReport) -> tuple[Sco
     before, after, next_score_s = [], [], 0.0
     with VideoReader(task.source) as video, VideoWriter(folder / task.target, video.fps) as writer:
         total = round((video.duration_s or 0) * video.fps)
-        for frame in watched(video, escape(printable(task.source.name)), total):
+        for frame in watched(video, task.source.name, total):
             restored = report.restoration.full_size(frame.image)
             writer.pixel_aspect = video.pixel_aspect
             writer.write(restored, frame.time_s)

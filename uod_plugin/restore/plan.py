@@ -9,8 +9,9 @@ from typing import Any
 import yaml
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import NAME_BYTES, keep_outside, short_name
 from uod_plugin.data.dataset import read_dataset
-from uod_plugin.data.folders import common_root, is_image, is_inside, walk
+from uod_plugin.data.folders import common_root, is_image, walk
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.yolo_labels import LabelFinder
@@ -43,11 +44,9 @@ class Plan:
 
     def add(self, source: Path, target: Path, label: Path | None = None) -> None:
         """Give the result a suffix that can be written, and a name of its own, also on a disk that ignores case."""
-        if is_video(source):
-            target = target.with_suffix(".mp4")
-        elif target.suffix.lower() not in WRITABLE:
-            target = target.with_suffix(".png")
-        stem, number = target.stem, 1
+        suffix = ".mp4" if is_video(source) else target.suffix if target.suffix.lower() in WRITABLE else ".png"
+        stem, number = short_name(target.stem, NAME_BYTES - 12), 1  # room for a number and the suffix
+        target = target.with_name(stem + suffix)
         while self._key(target) in self._taken:
             number += 1
             target = target.with_name(f"{stem}-{number}{target.suffix}")
@@ -63,7 +62,7 @@ def plan_for(source: Path, out: Path) -> Plan:
         raise UodError(f"{source}: does not exist")
     if source.is_file() and source.suffix.lower() in (".yaml", ".yml"):
         return _dataset_plan(source, out)
-    _keep_apart(source, out)
+    keep_outside(out, [source])
     plan = Plan()
     root, files = (source, walk(source)) if source.is_dir() else (source.parent, [source])
     for file in files:
@@ -79,8 +78,7 @@ def plan_for(source: Path, out: Path) -> Plan:
 
 def _dataset_plan(file: Path, out: Path) -> Plan:
     dataset = read_dataset(file)
-    for entry in (entry for entries in dataset.splits.values() for entry in entries):
-        _keep_apart(entry, out)
+    keep_outside(out, (entry for entries in dataset.splits.values() for entry in entries))
     ledger, find_label = Ledger(), LabelFinder()
     splits = list_images(dataset, ledger)
     # Splits that list the same images share one copy, so that the leak stays plain to see.
@@ -99,8 +97,3 @@ def _dataset_plan(file: Path, out: Path) -> Plan:
             below = (part for part in image.relative_to(root).parts if part.lower() != "images")
             plan.add(image, Path("images", split, *below), find_label(image))
     return plan
-
-
-def _keep_apart(source: Path, out: Path) -> None:
-    if source.is_dir() and is_inside(out, source):
-        raise UodError(f"{out}: lies inside {source}, where its files would pass for originals; choose another folder")

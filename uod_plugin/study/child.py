@@ -11,7 +11,7 @@ from contextlib import suppress
 import psutil
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import locked_folder
+from uod_plugin.common.locking import locked_folder
 from uod_plugin.study.store import Job
 
 

@@ -11,8 +11,7 @@ from typing import Any, Mapping, Sequence
 import yaml
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import sha256_of
-from uod_plugin.data import layout
+from uod_plugin.common.files import keep_outside, sha256_of
 from uod_plugin.data.dataset import SPLITS, Dataset
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.readers.yolo import list_images
@@ -42,7 +41,7 @@ def open_source(split: Split, out: Path) -> Dataset:
     dataset = open_dataset(split.data, "train")
     images = {image.parent: image for listed in list_images(dataset, Ledger()).values() for image in listed}
     labels = [file.parent for file in map(LabelFinder(), images.values()) if file]
-    layout.keep_outside(out, [*dataset.folders, *images, *labels])
+    keep_outside(out, [*dataset.folders, *images, *labels])
     return dataset
 
 

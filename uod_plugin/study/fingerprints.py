@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any, Mapping
 
-from uod_plugin.common.files import sha256_of
+from uod_plugin.common.files import digest, sha256_of
 from uod_plugin.common.progress import in_threads
 from uod_plugin.data.dataset import Dataset
 from uod_plugin.data.folders import common_root
@@ -19,7 +18,7 @@ _WITHOUT_EFFECT = ("device", "workers", "cache", "plots", "verbose", "save_perio
 
 
 def of_values(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    return digest(json.dumps(values, sort_keys=True, default=str).encode())[:16]
 
 
 def of_dataset(dataset: Dataset) -> dict[str, str]:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import re
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import Iterable, Sequence, Union
 
+from uod_plugin.common.tables import write_rows
 from uod_plugin.common.text import printable
-from uod_plugin.data.ledger import as_text
 
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
@@ -89,7 +88,7 @@ def as_csv(table: Table) -> str:
         if any(spread is not None for spread in spreads):
             columns.append([f"{title} sd", *(spread and round(spread, 6) for spread in spreads)])
     text = io.StringIO()
-    csv.writer(text).writerows([as_text(c) if isinstance(c, str) else c for c in row] for row in zip(*columns))
+    write_rows(text, zip(*columns))
     return text.getvalue()
 
 

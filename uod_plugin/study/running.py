@@ -7,7 +7,7 @@ from typing import Any, Callable, Mapping, Sequence
 
 from uod_plugin.common.cluster import run_jobs
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import locked_folder
+from uod_plugin.common.locking import locked_folder
 from uod_plugin.common.text import quoted
 from uod_plugin.study import datasets, plan, speed, store, training
 from uod_plugin.study.launch import launch

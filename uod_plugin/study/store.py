@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import LOCK, atomic_file
+from uod_plugin.common.files import atomic_file, check_writable, visible_entries
+from uod_plugin.common.locking import LOCK
 
 FORMAT = 1
 MARKER = "study.json"
@@ -66,13 +67,14 @@ class Result:
 
 def check_folder(out: Path) -> None:
     """Refuse a folder that is somebody else's, or a later version's."""
+    check_writable(out)
     if (out / MARKER).exists():
         marker = read_json(out / MARKER)
         if not isinstance(marker, dict) or marker.get("format") != FORMAT:
             raise UodError(
                 f"{out}: was written by a newer uod_plugin, or by something else; upgrade, or choose another"
             )
-    elif out.is_dir() and any(file.name != LOCK and not file.name.startswith(".study.") for file in out.iterdir()):
+    elif out.is_dir() and any(file.name != LOCK for file in visible_entries(out)):
         raise UodError(f"{out}: is neither empty nor a study's folder; choose another")
 
 

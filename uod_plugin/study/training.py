@@ -12,6 +12,7 @@ from ultralytics.utils import YAML, callbacks
 from ultralytics.utils.torch_utils import get_cpu_info, select_device
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.images import read_image
 from uod_plugin.integration.ownership import is_our_spec
 from uod_plugin.integration.runs import is_plain_detector
 from uod_plugin.integration.safe_loading import load_model
@@ -20,7 +21,7 @@ from uod_plugin.integration.silence import nothing, quiet
 from uod_plugin.models import restoration
 from uod_plugin.train import cpu
 from uod_plugin.train.data_yaml import load_data
-from uod_plugin.train.dataset import UodDataset, read_picture
+from uod_plugin.train.dataset import UodDataset
 
 _ROUNDS = 5
 
@@ -112,7 +113,7 @@ def time_side_by_side(models: Sequence[Path], images: Sequence[Path], device: st
 
     The models take turns, so that a change in the machine's load or clock falls on all alike.
     """
-    pictures = [read_picture(image) for image in images]
+    pictures = [read_image(image) for image in images]
     settings = {"device": device, "rect": False, "verbose": False}
     with quiet(), diverted(callbacks, "add_integration_callbacks", nothing):
         yolos = [load_model(model) for model in models]

@@ -10,9 +10,8 @@ from typing import Dict, Iterable, Mapping, NamedTuple, Sequence, Tuple
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_file
-from uod_plugin.common.tables import read_rows
+from uod_plugin.common.tables import as_text, read_rows
 from uod_plugin.common.text import check_size, printable, quoted
-from uod_plugin.data.ledger import as_text
 
 COLUMNS = ("recording", "species", "maxn", "name", "check")
 MOST, MOST_SPECIES = 99999, 1000

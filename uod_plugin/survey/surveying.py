@@ -9,7 +9,7 @@ from typing import Sequence
 
 from uod_plugin.common.cluster import run_jobs
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import locked_folder
+from uod_plugin.common.locking import locked_folder
 from uod_plugin.common.text import printable
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.progress import Meter, metered

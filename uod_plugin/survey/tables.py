@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
-from uod_plugin.data.ledger import as_text
+from uod_plugin.common.tables import as_text
 from uod_plugin.survey.counts import Counts
 from uod_plugin.survey.scan import Scan
 from uod_plugin.survey.settings import Settings

@@ -6,7 +6,7 @@ import csv
 import io
 from typing import Iterator
 
-from uod_plugin.data.ledger import as_text
+from uod_plugin.common.tables import as_text
 from uod_plugin.survey.counts import Counts
 from uod_plugin.survey.footage import Account
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 from pathlib import Path
 from typing import Any, Callable
@@ -11,7 +10,7 @@ import torch
 from ultralytics.engine import trainer as engine
 from ultralytics.models.yolo.detect import DetectionTrainer
 
-from uod_plugin.common.files import atomic_file
+from uod_plugin.common.files import DRAFTS, atomic_file, atomic_files
 from uod_plugin.integration.seams import diverted
 
 
@@ -24,19 +23,14 @@ class AtomicCheckpoints(DetectionTrainer):
 
     def save_model(self) -> bool:
         wdir, last, best = self.wdir, self.last, self.best
-        drafts = wdir / ".partial"
-        shutil.rmtree(drafts, ignore_errors=True)  # left by a kill
-        self.wdir, self.last, self.best = drafts, drafts / last.name, drafts / best.name
-        try:
-            saved = super().save_model()
-            for draft in sorted(drafts.iterdir()):  # last.pt last: once it is there, the epoch is not run again
-                with draft.open("rb+") as written:
-                    os.fsync(written.fileno())
-                draft.replace(wdir / draft.name)
-        finally:
-            self.wdir, self.last, self.best = wdir, last, best
-            shutil.rmtree(drafts, ignore_errors=True)
-        return saved
+        for stale in wdir.glob(DRAFTS):  # left by a kill
+            shutil.rmtree(stale, ignore_errors=True)
+        with atomic_files(wdir) as drafts:  # last.pt goes last: once it is there, the epoch is not run again
+            self.wdir, self.last, self.best = drafts, drafts / last.name, drafts / best.name
+            try:
+                return super().save_model()
+            finally:
+                self.wdir, self.last, self.best = wdir, last, best
 
     def final_eval(self) -> None:
         with diverted(engine, "strip_optimizer", _strip_optimizer):

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from uod_plugin.common.images import read_image
 from uod_plugin.models.motion import fitted
 from uod_plugin.motion.background import stacked
 from uod_plugin.motion.stills import Stills
-from uod_plugin.train.dataset import UodDataset, read_picture
+from uod_plugin.train.dataset import UodDataset
 
 
 class ClipDataset(UodDataset):
@@ -44,4 +45,4 @@ class ClipDataset(UodDataset):
         return stack, self.shapes[file], (picture.shape[0], picture.shape[1])
 
     def read_fitted(self, file: Path) -> np.ndarray:
-        return fitted(read_picture(file), self.imgsz)  # in colour, even from a grey dataset
+        return fitted(read_image(file), self.imgsz)  # in colour, even from a grey dataset

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import ctypes
-import os
 import platform
 from contextlib import contextmanager
 from typing import Iterator
 
 import torch
 
+from uod_plugin.common.cores import core_count
 from uod_plugin.integration import activation
 
 MAX_THREADS = 8  # Ultralytics' own ceiling
@@ -23,9 +23,8 @@ def has_bfloat16() -> bool:
 
 def use_all_cores(processes: int) -> None:
     """Ultralytics leaves a core to its data loaders, though it starts none on a CPU. OMP_NUM_THREADS overrides."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     requested = activation.requested_threads or ""
-    threads = int(requested) if requested.isdecimal() and processes < 2 else min(cores // processes, MAX_THREADS)
+    threads = int(requested) if requested.isdecimal() and processes < 2 else min(core_count() // processes, MAX_THREADS)
     torch.set_num_threads(max(threads, 1))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 from ultralytics.data.dataset import YOLODataset
 from ultralytics.data.utils import check_file_speeds, exif_size
-from ultralytics.utils import LOGGER, NUM_THREADS, patches
+from ultralytics.utils import LOGGER, NUM_THREADS
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.data.dataset import Dataset
@@ -109,17 +109,6 @@ class _RandomContrast:
             levels = (np.arange(256) - mean) * random.uniform(0.7, 1.6) + mean
             sample["img"] = levels.round().clip(0, 255).astype(np.uint8)[sample["img"]]
         return sample
-
-
-def read_picture(path: Path) -> np.ndarray:
-    """The upright 8-bit BGR picture that a model is given, before any restoration."""
-    try:
-        picture = patches.imread(str(path))
-    except Exception:  # OpenCV's and Pillow's decoders raise many types
-        picture = None
-    if picture is None:
-        raise UodError(f"{path}: cannot be read as an image; repair or remove it")
-    return picture
 
 
 def fitted_shape(shape: Sequence[int], imgsz: Any) -> tuple[int, ...]:

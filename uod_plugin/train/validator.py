@@ -12,6 +12,7 @@ from ultralytics.models.yolo.detect import DetectionValidator
 from ultralytics.utils import LOGGER
 from ultralytics.utils.metrics import Metric
 
+from uod_plugin.common.classes import match_classes
 from uod_plugin.common.errors import UodError
 from uod_plugin.integration.ownership import head_name
 from uod_plugin.integration.seams import diverted
@@ -58,17 +59,15 @@ class UodValidator(DetectionValidator):
 
     def _classes_by_name(self) -> np.ndarray:
         """The model's index for each class of the dataset."""
-        ours, theirs = ([class_key(name) for name in names.values()] for names in (self.names, self.data["names"]))
-        if ours == theirs or (len(ours) == len(theirs) and (is_unnamed(ours) or is_unnamed(theirs))):
-            return np.arange(len(theirs), dtype=np.float32)
-        wanted = range(len(theirs)) if self.args.classes is None else np.ravel(self.args.classes)
-        unmatched = [name for i, name in self.data["names"].items() if i in wanted and ours.count(theirs[i]) != 1]
+        places = match_classes(self.data["names"].values(), self.names.values())
+        wanted = range(len(places)) if self.args.classes is None else np.ravel(self.args.classes)
+        unmatched = [name for index, name in self.data["names"].items() if index in wanted and places[index] < 0]
         if unmatched:
             raise UodError(
                 f"{self.args.data}: the classes {unmatched} do not match the model's, {list(self.names.values())}. "
                 "Rename them, leave them out with classes=, or score boxes alone with single_cls=True."
             )
-        return np.array([ours.index(name) if name in ours else -1 for name in theirs], dtype=np.float32)
+        return np.array(places, dtype=np.float32)
 
     def init_metrics(self, model: Any) -> None:
         super().init_metrics(model)
@@ -125,11 +124,3 @@ class HonestMetric(Metric):
 
     def update_image_metrics(self, tp: np.ndarray, target_cls: np.ndarray, pred_cls: np.ndarray, im_name: str) -> None:
         super().update_image_metrics(tp, target_cls, pred_cls, self.image or im_name)
-
-
-def class_key(name: str) -> str:
-    return " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
-
-
-def is_unnamed(keys: list[str]) -> bool:
-    return all(key in (str(index), f"class {index}", f"class{index}") for index, key in enumerate(keys))

@@ -1,0 +1,8 @@
+"""How many cores there are to work with."""
+
+import os
+
+
+def core_count() -> int:
+    """The cores that this process may use, which under `taskset` or a scheduler are fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
