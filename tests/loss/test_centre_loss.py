@@ -39,3 +39,19 @@ def test_minimising_the_loss_makes_the_heads_own_decoding_give_the_label():
     best = found[:, found[6].argmax()]
     assert best[:4].tolist() == pytest.approx([102.4, 64, 51.2, 32], abs=2)
     assert best[6] > 0.7 > 0.05 > max(empty[4:].max(), found[4:6].max())
+
+
+def test_nothing_is_learnt_in_an_ignored_region_apart_from_its_labels():
+    head = LightDetect([8] * 4, 1, torch.nn.ReLU())
+    head.stride = torch.tensor(STRIDES, dtype=torch.float)
+    cells = sum(rows * columns for rows, columns in GRIDS)
+    logits, negatives = torch.zeros(1, 1, cells, requires_grad=True), torch.ones(GRIDS[0])
+    negatives[:, :32], negatives[16:, 32:] = 0, 0.25
+    raw = {"boxes": torch.ones(1, 4, cells), "scores": logits, "feats": [torch.zeros(1, 8, *grid) for grid in GRIDS]}
+    box = {"bboxes": torch.tensor([[42 / 256, 42 / 128, 6 / 256, 6 / 128]]), "cls": torch.zeros(1, 1)}
+    CentreLoss(head, 1, 1, 0, None)(raw, {**box, "batch_idx": torch.zeros(1), "negatives": [negatives]})[
+        0
+    ].sum().backward()
+    finest, coarsest = logits.grad[0, 0, : 32 * 64].view(32, 64), logits.grad[0, 0, -32:].view(4, 8)
+    assert finest[:, :32].nonzero().tolist() == [[10, 10]] and not coarsest[:, :4].any()
+    assert finest[20, 40] == pytest.approx(finest[5, 40] / 4) and finest[5, 40] > 0

@@ -1,95 +1,95 @@
-"""Animals cut out of one site's frames, by their difference from its background, and pasted into another's."""
+"""Animals pasted into other scenes: a few strays, a school, or a clump such as gathers at a bait."""
 
 from __future__ import annotations
 
 import random
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Iterator, Sequence
 
 import cv2
 import numpy as np
 
-from uod_plugin.augment.scene import Scene
+from uod_plugin.augment.cutouts import SMALLEST_CUT, Cutout
+from uod_plugin.augment.scene import Scene, log_uniform, shared_areas
 
-SMALLEST_CUT, SMALLEST_PASTE = 24, 10  # long sides, in pixels
-MARGIN = 4
-FAINTEST = 6  # grey levels from the water, on average; a label on what cannot be seen teaches guessing
-MOST_PASTED = 4
-# Shares of pasted animals that are only in the background, at one place in both pictures, or at two places.
-GHOSTS, RESTING, SLOW = 0.1, 0.03, 0.3
+SMALLEST_PASTE = 10  # long side, in pixels
+FAINTEST = 7  # grey levels from the water, on average; a label on what cannot be seen teaches guessing
+SCHOOLS, CLUMPS = 0.12, 0.15  # shares of scenes; the others get strays
+MOST_STRAYS, MOST_IN_A_SCHOOL, MOST_IN_A_CLUMP = 4, 30, 10
+MOST_HIDDEN = 0.3  # of a box's area by later animals, which is about half of the animal in it
+# Shares of pasted animals that are only in the background, at one place in both images, or at two places.
+GHOSTS, RESTING, SLOW = 0.1, 0.06, 0.3
 
-
-@dataclass(frozen=True)
-class Cutout:
-    layers: np.ndarray  # (h, w, 4) float32: BGR less the colour of the water behind it, and opacity
-    kind: float
+Groups = Sequence[Sequence[Cutout]]
 
 
-def cut_out(scene: Scene) -> Iterator[Cutout]:
-    """The animals that stand clear of the frame's edge, of each other and of the background."""
-    if scene.background is None:
-        return
-    height, width = scene.frame.shape[:2]
-    for box, kind in zip(scene.xyxy, scene.classes):
-        x1, y1, x2, y2 = box.round().astype(int) + np.array([-1, -1, 1, 1]) * MARGIN
-        inside = min(x1, y1, width - x2, height - y2) >= 0
-        if not inside or (box[2:] - box[:2]).max() < SMALLEST_CUT or _overlapping(box, scene.xyxy) > 1:
-            continue
-        frame = scene.frame[y1:y2, x1:x2].astype(np.float32)
-        behind = scene.background[y1:y2, x1:x2, 2::-1].astype(np.float32)
-        outline = _outline(np.linalg.norm(cv2.GaussianBlur(frame - behind, (3, 3), 0), axis=2))
-        if outline is not None:
-            left, top, across, down = cv2.boundingRect(outline)
-            layers = np.dstack([frame - behind.mean((0, 1)), cv2.blur(outline.astype(np.float32), (2, 2))])
-            yield Cutout(layers[top : top + down + 1, left : left + across + 1], kind)
-
-
-def _outline(change: np.ndarray) -> np.ndarray | None:
-    """The mask of the largest changed shape, if it fills its box as an animal would."""
-    box = change[MARGIN:-MARGIN, MARGIN:-MARGIN]
-    if not box.size:
-        return None
-    noise = np.percentile(np.concatenate([change[0], change[-1], change[:, 0], change[:, -1]]), 75)
-    signal = np.percentile(box, 80)
-    if signal < 2.5 * noise + 2:
-        return None
-    changed = (change > max(1.5 * noise, 0.3 * signal)).astype(np.uint8)
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
-    changed = cv2.morphologyEx(changed, cv2.MORPH_CLOSE, disc)
-    shape = max(cv2.findContours(changed, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=cv2.contourArea)
-    mask = cv2.drawContours(np.zeros_like(changed), [shape], 0, 1, cv2.FILLED)
-    _, _, across, down = cv2.boundingRect(mask)
-    spans = across >= 0.8 * box.shape[1] and down >= 0.7 * box.shape[0]
-    return mask if spans and 0.35 <= mask.sum() / (across * down) <= 0.9 else None
-
-
-def with_pasted(scene: Scene, cutouts: Sequence[Sequence[Cutout]], *, disguise: bool) -> Scene:
-    """`scene` with a few more animals. `cutouts` are by clip, so that a long clip does not supply them all.
+def with_pasted(scene: Scene, cutouts: Groups, *, disguise: bool) -> Scene:
+    """`scene` with more animals. `cutouts` are by clip or photo, so that a long clip does not supply them all.
 
     `disguise` changes their colours and marks, which suits one class and would teach wrong species.
     """
     frame, background = scene.frame.copy(), None if scene.background is None else scene.background.copy()
-    xyxy, classes = scene.xyxy, scene.classes
-    for _ in range(random.randint(1, MOST_PASTED)):
-        cutout = random.choice(random.choice(cutouts))
-        layers = _posed(cutout.layers, min(frame.shape[:2]))
-        layers = _in_the_distance(_disguised(layers) if disguise else layers)
-        height, width = layers.shape[:2]
-        left, top = random.randint(0, frame.shape[1] - width), random.randint(0, frame.shape[0] - height)
-        box = np.array([left, top, left + width, top + height])
-        if _overlapping(box, xyxy) and random.random() < 0.8:
+    xyxy, classes, hidden = scene.xyxy, scene.classes, np.zeros(len(scene.xyxy))
+    room = np.array(frame.shape[1::-1])
+    for layers, class_id, centre in _arrivals(cutouts, room, np.array(cv2.mean(frame)[:3]) if disguise else None):
+        size = np.array(layers.shape[1::-1])
+        if size.min() < 2 or (size > room).any():
             continue
-        if (_shared_areas(box, xyxy) > 0.3 * (xyxy[:, 2:] - xyxy[:, :2]).prod(1)).any():
+        left, top = (centre - size / 2).clip(0, room - size).astype(int)
+        box = np.array([left, top, left + size[0], top + size[1]])
+        covered = hidden + _hidden_by(layers[..., 3], box, xyxy)
+        if (covered > MOST_HIDDEN).any():
             continue
-        place = np.s_[top : top + height, left : left + width]
-        added = (layers[..., :3] + cv2.mean(frame[place])[:3] - frame[place]) * layers[..., 3:]
+        place = np.s_[top : box[3], left : box[2]]
+        water = np.array(cv2.mean(scene.frame[place])[:3], np.float32)
+        added = (layers[..., :3] + water - frame[place]) * layers[..., 3:]
         role = random.random() if background is not None else 1
         if background is not None and role < GHOSTS + RESTING + SLOW:
             _linger(background, added, left, top, is_resting=GHOSTS <= role < GHOSTS + RESTING)
         if role >= GHOSTS:
-            frame[place] = (frame[place] + added).round().clip(0, 255)
-            xyxy, classes = np.vstack([xyxy, box]), np.append(classes, cutout.kind)
-    return Scene(frame, background, xyxy, classes)
+            frame[place] = cv2.add(frame[place], added, dtype=cv2.CV_8U)
+            xyxy, classes, hidden = np.vstack([xyxy, box]), np.append(classes, class_id), np.append(covered, 0)
+    return replace(scene, frame=frame, background=background, xyxy=xyxy, classes=classes)
+
+
+def _arrivals(
+    cutouts: Groups, room: np.ndarray, water: np.ndarray | None
+) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
+    """Each animal's layers, class and centre, the farthest first. With the colour of `water`, they are disguised."""
+
+    def one(length: float) -> Cutout:
+        cutout = random.choice(random.choice(cutouts))
+        layers = _resized(cutout.layers, min(length, 2 * max(cutout.layers.shape[:2])))
+        return replace(cutout, layers=_in_the_distance(layers if water is None else _disguised(layers, water)))
+
+    kind, middle, longest = random.random(), np.random.rand(2) * room, max(0.6 * room.min(), SMALLEST_PASTE)
+    if kind < SCHOOLS:
+        length, heading, facing = log_uniform(SMALLEST_PASTE, 60), random.gauss(0, 20), random.choice((1, -1))
+        fish, reach = one(length), length * random.uniform(1.2, 4)
+        for zoom in np.sort(np.random.uniform(0.6, 1.1, random.randint(5, MOST_IN_A_SCHOOL))):
+            layers = _posed(fish.layers, zoom, heading + random.gauss(0, 10))[:, ::facing]
+            yield layers, fish.class_id, middle + np.random.normal(0, reach, 2)
+    elif kind < SCHOOLS + CLUMPS:
+        length = log_uniform(min(40, longest), longest)
+        kinds = [one(length) for _ in range(3)]
+        for zoom in np.sort(np.random.uniform(0.6, 1.1, random.randint(3, MOST_IN_A_CLUMP))):
+            fish = random.choice(kinds)
+            layers = _posed(fish.layers, zoom, random.gauss(0, 35))[:, :: random.choice((1, -1))]
+            yield layers, fish.class_id, middle + np.random.normal(0, (0.55 * length, 0.35 * length))
+    else:
+        for _ in range(random.randint(1, MOST_STRAYS)):
+            fish = one(log_uniform(SMALLEST_PASTE, longest))
+            layers = _posed(fish.layers, 1, random.gauss(0, 20))[:, :: random.choice((1, -1))]
+            yield layers, fish.class_id, np.random.rand(2) * room
+
+
+def _hidden_by(opacity: np.ndarray, box: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
+    """The share of each of `xyxy` that an animal in `box` would cover."""
+    shares = np.zeros(len(xyxy))
+    for index in np.flatnonzero(shared_areas(box, xyxy)):
+        x1, y1, x2, y2 = (xyxy[index] - np.tile(box[:2], 2)).clip(0).astype(int)
+        shares[index] = opacity[y1:y2, x1:x2].sum() / (xyxy[index, 2:] - xyxy[index, :2]).prod()
+    return shares
 
 
 def _linger(background: np.ndarray, added: np.ndarray, left: int, top: int, *, is_resting: bool) -> None:
@@ -105,52 +105,49 @@ def _linger(background: np.ndarray, added: np.ndarray, left: int, top: int, *, i
     behind[:] = (behind + np.dstack([stayed[..., ::-1], unrest])).round().clip(0, 254)
 
 
-def _posed(layers: np.ndarray, room: int) -> np.ndarray:
-    """At a random size, build, tilt and heading, trimmed to the animal."""
-    height, width = layers.shape[:2]
-    longest = min(2 * max(height, width), 0.7 * room)
-    zoom = SMALLEST_PASTE * (longest / SMALLEST_PASTE) ** random.random() ** 0.7 / max(height, width)
-    size = (
-        max(round(width * zoom * random.uniform(0.6, 1.1)), 3),
-        max(round(height * zoom * random.uniform(0.6, 1.2)), 3),
-    )
-    layers = cv2.resize(layers, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR)
-    side = min(int(np.hypot(*size)) + 2, room)
-    matrix = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), random.gauss(0, 18), 1)
-    matrix[:, 2] += (side - np.array(size)) / 2
-    layers = cv2.warpAffine(layers, matrix, (side, side))
+def _resized(layers: np.ndarray, length: float) -> np.ndarray:
+    zoom = length / max(layers.shape[:2])
+    size = [max(round(side * zoom * random.uniform(0.8, 1.2)), 3) for side in layers.shape[1::-1]]
+    while layers.shape[1] > 2 * size[0] and layers.shape[0] > 2 * size[1]:  # much faster than INTER_AREA in one step
+        layers = cv2.resize(layers, (layers.shape[1] // 2, layers.shape[0] // 2))
+    return cv2.resize(layers, size)
+
+
+def _posed(layers: np.ndarray, zoom: float, tilt: float) -> np.ndarray:
+    """Turned a little towards the camera, tilted by so many degrees, shaded, and trimmed to the animal."""
+    size = np.array(layers.shape[1::-1])
+    linear = cv2.getRotationMatrix2D((0, 0), tilt, zoom)[:, :2] * (random.uniform(0.6, 1.1), 1)
+    shape = (np.abs(linear) @ size).astype(int) + 3
+    layers = cv2.warpAffine(layers, np.column_stack([linear, (shape - linear @ size) / 2]), shape.tolist())
     left, top, across, down = cv2.boundingRect((layers[..., 3] >= 0.3 * layers[..., 3].max()).astype(np.uint8))
-    return layers[top : top + down, left : left + across][:, :: random.choice((1, -1))]
+    shade = random.uniform(0.75, 1.25)
+    return layers[top : top + down, left : left + across] * np.array([shade, shade, shade, 1], np.float32)
 
 
-def _disguised(layers: np.ndarray) -> np.ndarray:
-    """As another species: a few sites hold only a few kinds of animal."""
+def _disguised(layers: np.ndarray, water: np.ndarray) -> np.ndarray:
+    """As another species, in this water's light: a few sites hold only a few kinds of animal."""
     colour, opacity = layers[..., :3], layers[..., 3:]
-    own = (colour * opacity).sum((0, 1)) / opacity.sum()
-    tone = own if random.random() < 0.5 else np.random.normal(0, 20) + np.random.normal(0, 7, 3)
-    colour = (colour - own) * random.uniform(0.4, 1.4) + tone
-    if random.random() < 0.3:  # blotches, bars or stripes
-        marks = np.random.normal(0, 14, (random.randint(1, 5), random.randint(1, 8)))
+    own = (colour * opacity).sum((0, 1)) / max(opacity.sum(), 1e-3)
+    tone = own if random.random() < 0.5 else np.random.normal(-8, 25) + np.random.normal(0, 7, 3)
+    colour = (colour - own) * random.uniform(0.4, 1.4) + np.float32(tone)
+    if random.random() < 0.2:  # blotches, bars or stripes
+        marks = np.random.normal(0, 14, (random.randint(1, 5), random.randint(1, 8))).astype(np.float32)
         colour = colour + cv2.resize(marks, opacity.shape[1::-1], interpolation=cv2.INTER_CUBIC)[..., None]
+    if random.random() < 0.75:  # water that has lost its red shows none on a fish
+        saturation = random.uniform(0.1, 0.7)
+        light = (water + 5) / (water.max() + 5)
+        colour = cv2.transform(colour, light[:, None] * (saturation * np.eye(3) + (1 - saturation) / 3))
     return np.dstack([colour, opacity])
 
 
 def _in_the_distance(layers: np.ndarray) -> np.ndarray:
     colour, opacity = layers[..., :3], layers[..., 3:].copy()
-    contrast = np.abs(colour * opacity).sum() / (3 * opacity.sum())
-    colour = colour * max(2 ** random.uniform(-1.2, 0.5), FAINTEST / max(contrast, 1e-3))
-    if opacity.shape[1] >= SMALLEST_CUT and random.random() < 0.15:  # it swims behind a root
+    contrast = np.abs(colour * opacity).sum() / max(3 * opacity.sum(), 1e-3)
+    colour = colour * np.float32(max(2 ** random.uniform(-1.2, 0.6), FAINTEST / max(contrast, 1e-3)))
+    if opacity.shape[1] >= SMALLEST_CUT and random.random() < 0.1:  # it swims behind a root
         start = random.randrange(opacity.shape[1] // 6, opacity.shape[1] // 2)
-        opacity[:, start : start + random.randint(2, opacity.shape[1] // 3)] = 0
+        opacity[:, start : start + random.randint(2, opacity.shape[1] // 4)] = 0
     layers = np.dstack([colour, opacity])
-    if min(layers.shape[:2]) >= SMALLEST_PASTE and random.random() < 0.5:
-        layers[..., 3] = cv2.GaussianBlur(layers[..., 3], (0, 0), random.uniform(0.5, 1.5))
+    if min(layers.shape[:2]) >= SMALLEST_PASTE and random.random() < 0.6:
+        layers = cv2.GaussianBlur(layers, (0, 0), random.uniform(0.5, 1.3))
     return layers
-
-
-def _shared_areas(box: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
-    return (np.minimum(box[2:], xyxy[:, 2:]) - np.maximum(box[:2], xyxy[:, :2])).clip(0).prod(1)
-
-
-def _overlapping(box: np.ndarray, xyxy: np.ndarray) -> int:
-    return int(np.count_nonzero(_shared_areas(box, xyxy)))

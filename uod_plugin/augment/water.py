@@ -22,7 +22,7 @@ def in_other_water(scene: Scene) -> Scene:
     transmission = 2 ** random.uniform(-1.2, 0.8) * 2 ** np.random.uniform(-0.3, 0.3, 3)
     veil = np.clip(mean * 2 ** random.uniform(-0.6, 0.4) + np.random.uniform(-35, 35, 3), 10, 225)
     levels = (_LEVELS - mean) * transmission + veil
-    order = np.random.permutation(3) if random.random() < 0.3 else np.arange(3)
+    order = np.array((1, 0, 2) if random.random() < 0.25 else (0, 1, 2))  # blue water for green, or the reverse
     frame = _reordered(cv2.LUT(frame, _table(levels)), order)
     noise = random.uniform(0, 4) if random.random() < 0.3 else 0
     if background is not None:
@@ -36,6 +36,14 @@ def in_other_water(scene: Scene) -> Scene:
     if noise:
         grain = np.random.default_rng(random.getrandbits(32)).standard_normal(frame.shape[:2], np.float32)
         frame = cv2.add(frame, cv2.cvtColor(grain * np.float32(noise), cv2.COLOR_GRAY2BGR), dtype=cv2.CV_8U)
+    return replace(scene, frame=frame, background=background)
+
+
+def in_grey(scene: Scene) -> Scene:
+    """As a night or monochrome camera sees it."""
+    frame, background = cv2.cvtColor(cv2.cvtColor(scene.frame, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR), None
+    if scene.background is not None:
+        background = cv2.merge([cv2.cvtColor(scene.background, cv2.COLOR_RGBA2GRAY)] * 3 + [scene.background[..., 3]])
     return replace(scene, frame=frame, background=background)
 
 

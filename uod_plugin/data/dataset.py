@@ -46,18 +46,25 @@ class _TextLoader(yaml.BaseLoader):
         return mapping
 
 
-def read_dataset(yaml_path: Path) -> Dataset:
-    """Read a dataset YAML. Relative paths start beside it, never at the working directory."""
-    text = read_text(yaml_path, limit_mib=4)
-    file = yaml_path.parent.resolve() / yaml_path.name
+def read_yaml(path: Path) -> Any:
+    """A YAML file's lists and mappings, with every scalar as text."""
+    text = read_text(path, limit_mib=4)
     try:
-        return _dataset(file, yaml.load(text, _TextLoader))
+        return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UodError(f"{yaml_path}{line}: is not valid YAML: {error.problem}") from None
+        raise UodError(f"{path}{line}: is not valid YAML: {error.problem}") from None
     except RecursionError:
-        raise UodError(f"{yaml_path}: is nested too deeply for a dataset YAML") from None
+        raise UodError(f"{path}: is nested too deeply") from None
     except (yaml.YAMLError, ValueError) as error:
+        raise UodError(f"{path}: {str(error).splitlines()[0]}") from None
+
+
+def read_dataset(yaml_path: Path) -> Dataset:
+    """Read a dataset YAML. Relative paths start beside it, never at the working directory."""
+    try:
+        return _dataset(yaml_path.parent.resolve() / yaml_path.name, read_yaml(yaml_path))
+    except ValueError as error:
         raise UodError(f"{yaml_path}: {str(error).splitlines()[0]}") from None
 
 

@@ -63,11 +63,16 @@ def label_rows(path: Path) -> list[tuple[int, str]]:
     return read_lines(path, limit_mib=16)
 
 
-def parse_row(row: str, class_count: int, has_keypoints: bool = False) -> tuple[int, Xyxy]:
-    """The class and the unclipped corners of a box, polygon or pose row. Raises ValueError with the cause."""
+def _fields(row: str) -> list[str]:
     fields = row.replace(";", " ").split()
     if "." in row and "," in row and (len(fields) == 1 or fields[0].endswith(",")):  # these commas are separators
-        fields = re.split(r"\s*,\s*", row)
+        return re.split(r"\s*,\s*", row)
+    return fields
+
+
+def parse_row(row: str, class_count: int, has_keypoints: bool = False) -> tuple[int, Xyxy]:
+    """The class and the unclipped corners of a box, polygon or pose row. Raises ValueError with the cause."""
+    fields = _fields(row)
     class_id, *values = map(number, fields or [row])
     values = values[:4] if has_keypoints else values
     if len(values) != 4 and (len(values) < 6 or len(values) % 2):
@@ -102,3 +107,9 @@ def read_labels(path: Path, class_count: int, has_keypoints: bool = False) -> np
     """`read_boxes` for training: float32 (n, 5) rows of class, centre x, centre y, width and height, from 0 to 1."""
     rows = [(class_id, *to_xywh(xyxy)) for class_id, xyxy in read_boxes(path, class_count, has_keypoints)]
     return np.array(rows, dtype=np.float32).reshape(-1, 5)
+
+
+def read_outlines(path: Path) -> list[np.ndarray]:
+    """The (n, 2) corners of each polygon, in a file without keypoints that `read_boxes` has accepted."""
+    rows = (_fields(row)[1:] for _, row in label_rows(path))
+    return [np.array(list(map(number, values))).reshape(-1, 2) for values in rows if len(values) > 4]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, Mapping
 
 from uod_plugin.common.errors import UodError
@@ -18,12 +19,16 @@ DEFAULTS: Mapping[str, Any] = {
     "look_ahead": None,
     "crop": 0.0,
     "water": 0.0,
+    "mix": None,
+    "min_imgsz": None,
 }
 
 
 def take_options(arguments: dict[str, Any]) -> dict[str, Any]:
     """Remove our options from `arguments`, and return them. As in Ultralytics, None means not given."""
     taken = {name: arguments.pop(name) for name in DEFAULTS if name in arguments}
+    if isinstance(taken.get("mix"), (str, os.PathLike)):  # a run may be resumed from another folder
+        taken["mix"] = os.path.abspath(os.path.expanduser(taken["mix"]))
     return {name: value for name, value in taken.items() if value is not None}
 
 
@@ -38,6 +43,11 @@ def check_options(options: Mapping[str, Any]) -> None:
     steps = options.get("lr_steps")
     if steps is not None and not (isinstance(steps, (list, tuple)) and all(type(s) is int and s > 0 for s in steps)):
         raise UodError(f"lr_steps={steps!r}: must be a list of epochs, such as [30,60,90]")
+    smallest = options.get("min_imgsz", 32)
+    if type(smallest) is not int or smallest < 32:
+        raise UodError(f"min_imgsz={smallest!r}: must be a number of pixels, 32 or more")
+    if not isinstance(options.get("mix", ""), str):
+        raise UodError(f"mix={options['mix']!r}: must be the path of a YAML file that lists datasets")
     restores(options.get("restore"))
     if not isinstance(options.get("motion", False), bool):
         raise UodError(f"motion={options['motion']!r}: must be True or False")

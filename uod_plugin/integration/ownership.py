@@ -29,7 +29,7 @@ LAYERS = (
     "SymDilaConv",
     "TimmBackbone",
 )
-MODEL_OPTIONS = ("label_smoothing", "motion", "restore")
+MODEL_OPTIONS = ("label_smoothing", "min_imgsz", "motion", "restore")
 """The options that belong to a model: its YAML can hold them, and its checkpoints keep them."""
 
 _OUR_YAML = re.compile(

@@ -5,11 +5,11 @@ Ultralytics' own assignment follows the model's predictions, which are of little
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Iterable, Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
+from torch.nn.functional import adaptive_avg_pool2d, binary_cross_entropy_with_logits, one_hot
 from ultralytics.utils.metrics import bbox_iou
 
 from uod_plugin.loss.assignment import cheapest_of_each
@@ -45,10 +45,23 @@ class CentreLoss:
         if self.class_weights is not None:
             focal = focal * self.class_weights.to(focal)
 
+        # A small box has one cell and a large one up to 18, which would drown it.
+        share = torch.bincount(label)[label].rsqrt()
+        share = share / share.mean()
         images = len(raw["scores"])
-        sums = torch.stack(((1 - giou).sum(), focal.sum()))
+        weights = (
+            _of_cells(batch["negatives"], grids).to(focal) if "negatives" in batch else torch.ones_like(focal[:, 0])
+        )
+        weights[slot] = share
+        sums = torch.stack((((1 - giou) * share).sum(), (focal.sum(1) * weights).sum()))
         terms = sums * sums.new_tensor(self.gains) / max(len(slot), images)
         return terms * images, dict(zip(("box_loss", "cls_loss"), terms.detach()))
+
+
+def _of_cells(negatives: Iterable[Tensor], grids: Sequence[Any]) -> Tensor:
+    """Each image's map of weights, as `augment.cropping.Mosaic` has it, averaged over every cell."""
+    maps = torch.stack(list(negatives))[:, None]
+    return torch.cat([adaptive_avg_pool2d(maps, grid).flatten(1) for grid in grids], 1).flatten()
 
 
 def assign(

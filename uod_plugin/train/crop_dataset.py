@@ -1,12 +1,13 @@
-"""The training set for `crop=` and `motion=True`: our augmentation in the place of Ultralytics' mosaics."""
+"""The training set for `crop=`, `mix=` and `motion=True`: our augmentation in the place of Ultralytics' own."""
 
 from __future__ import annotations
 
+import functools
 import math
 import random
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 import cv2
 import numpy as np
@@ -14,85 +15,174 @@ import torch
 from ultralytics.utils import LOGGER
 from ultralytics.utils.ops import xywhn2xyxy, xyxy2xywhn
 
-from uod_plugin.augment.backgrounds import random_background
-from uod_plugin.augment.debris import with_debris
-from uod_plugin.augment.pasting import Cutout, cut_out, with_pasted
-from uod_plugin.augment.scene import Scene, cropped, kept_still
-from uod_plugin.augment.water import in_other_water
+from uod_plugin.augment.backgrounds import kept_still, random_background, with_made_up_background
+from uod_plugin.augment.cropping import TILE, Geometry, cropped, packed
+from uod_plugin.augment.cutouts import Cutout, cut_along, cut_out
+from uod_plugin.augment.distractors import with_debris, with_flicker, with_marine_snow
+from uod_plugin.augment.pasting import with_pasted
+from uod_plugin.augment.scene import IGNORED, Scene
+from uod_plugin.augment.water import in_grey, in_other_water
+from uod_plugin.common.images import read_image
 from uod_plugin.data.clips import clips_of
-from uod_plugin.motion.background import LOOK_AHEAD, STEP, Sample, estimate, stacked, window
+from uod_plugin.data.yolo_labels import LabelFinder, read_outlines
+from uod_plugin.motion.background import LOOK_AHEAD, STEP, Sample, estimate, window
 from uod_plugin.train.dataset import UodDataset
+from uod_plugin.train.mix import Source, labels_of
 
 SAMPLE_BYTES = 2 << 30  # of backgrounds' samples in memory; a larger dataset has them further apart
-MOST_CUTOUTS = 2000
-BY_CLIP = 0.5  # of samples come from a clip drawn at random, so that short clips are not drowned by long ones
-KEPT_STILL = 0.02
+CACHE_BYTES = 6 << 30  # of full-size images, with `cache=True`
+MOST_CUTOUTS = 2000  # from clips, and as many from outlines
+BY_CLIP = 0.5  # of crops come from a clip drawn at random, so that short clips are not drowned by long ones
+# Shares of crops: of clips, of photos under `motion=True`, of those with pasting, and of those with `water`.
+KEPT_STILL, MADE_UP_BACKGROUND, FLICKER, MARINE_SNOW, GREY = 0.1, 0.3, 0.08, 0.08, 0.1
 
 
 class CropDataset(UodDataset):
-    """`crop` is a sample's side as a share of `imgsz`, and `water` the share of samples that get other water."""
+    """`crop` is a sample's side as a share of `imgsz`, and `water` the share of crops that get a colour cast."""
 
-    def __init__(self, *, crop: float, water: float, motion: bool, **kwargs: Any) -> None:
-        self.water, self.motion = water, motion
+    def __init__(
+        self, *, crop: float, water: float, motion: bool, min_imgsz: int | None, mix: Sequence[Source], **kwargs: Any
+    ) -> None:
+        self.water, self.motion, self.mix = water, motion, mix
+        self.cached: dict[int, np.ndarray] = {}
+        self.cache_room = CACHE_BYTES if kwargs.pop("cache") else 0
+        self.side = max(round(crop * kwargs["imgsz"] / kwargs["stride"]), 2) * kwargs["stride"]
         super().__init__(**kwargs)
-        self.side = max(round(crop * self.imgsz / self.stride), 2) * self.stride
-        index_of = {Path(file): index for index, file in enumerate(self.im_files)}
-        self.clips = [[index_of[image] for image in clip] for clip in clips_of(list(index_of)).values()]
+        self.min_imgsz = min(min_imgsz or self.imgsz, self.imgsz)
+        self.sources = [self._source(number) for number in range(max(len(mix), 1))]
+        self.clips = [clip for clips, _ in self.sources for clip in clips]
         self.places = {index: (n, place) for n, clip in enumerate(self.clips) for place, index in enumerate(clip)}
-        filmed = sum(len(clip) for clip in self.clips if len(clip) > STEP)
-        self.step = max(STEP, math.ceil(filmed * 2 * self.imgsz**2 / SAMPLE_BYTES))
+        filmed = [index for clip in self.clips if len(clip) > STEP for index in clip]
+        pixels = sum(math.prod(self.labels[index]["shape"]) * min(self._zoom(index), 1) ** 2 for index in filmed)
+        self.step = max(STEP, math.ceil(3.5 * pixels / SAMPLE_BYTES))
+        self.images_changed()
+
+    def images_changed(self) -> None:
+        """Take the pixels that are kept in memory. Called again once `load_image` restores."""
         self.samples = [self._samples(clip) for clip in self.clips]
-        self.cutouts = self._cutouts() if self.hyp.copy_paste else []
+        self.cutouts = self._cut_from_clips() + self._cut_along_outlines() if self.hyp.copy_paste else []
         if self.cutouts:
-            LOGGER.info(f"{self.prefix}{sum(map(len, self.cutouts))} animals of {len(self.cutouts)} clips to paste")
+            LOGGER.info(f"{self.prefix}{sum(map(len, self.cutouts))} animals to paste")
+
+    def get_img_files(self, img_path: str | list[str]) -> list[str]:
+        return [] if self.mix else super().get_img_files(img_path)
+
+    def get_labels(self) -> list[dict[str, Any]]:
+        if not self.mix:
+            return super().get_labels()
+        parts = (labels_of(source, self.fraction, self.prefix) for source in self.mix)
+        labels = [{**label, "source": number} for number, part in enumerate(parts) for label in part]
+        self.shapes = {label["im_file"]: label["shape"] for label in labels}
+        self.im_files = [label["im_file"] for label in labels]
+        return labels
 
     def build_transforms(self, hyp: Any) -> None:
         self.hyp = hyp
 
+    def __len__(self) -> int:
+        """An epoch has about as many crops as there are images, and a large sample holds several."""
+        return math.ceil(len(self.labels) * min(TILE / self.side, 1) ** 2)
+
     def __getitem__(self, index: int) -> dict[str, Any]:
-        if len(self.clips) < len(self) and random.random() < BY_CLIP:
-            index = random.choice(random.choice(self.clips))
-        scene, hyp = self._scene(index), self.hyp
-        if self.motion:
-            scene = replace(scene, background=self._background(index, scene.frame))
-        scene = cropped(scene, self.side, float(np.max(hyp.scale)), hyp.degrees, hyp.fliplr, hyp.flipud)
-        if random.random() < KEPT_STILL:
-            scene = kept_still(scene)
-        if self.cutouts and random.random() < hyp.copy_paste:
-            scene = with_debris(scene)
-        if self.cutouts and random.random() < hyp.copy_paste:
-            scene = with_pasted(scene, self.cutouts, disguise=self.single_cls or self.data["nc"] == 1)
-        if random.random() < self.water:
-            scene = in_other_water(scene)
-        image = stacked(scene.frame, scene.background) if self.motion else cv2.cvtColor(scene.frame, cv2.COLOR_BGR2RGB)
+        in_turn = [index] if not self.mix and len(self) == len(self.labels) else []
+        drawn: list[int] = []
+
+        def crop_for(room: tuple[int, int]) -> Scene:
+            drawn.append(self._draw(in_turn.pop() if in_turn else None))
+            return self._crop(drawn[-1], room)
+
+        mosaic = packed(self.side, crop_for, motion=self.motion)
         return {
-            "im_file": self.im_files[index],
-            "img": torch.from_numpy(image).permute(2, 0, 1),
-            "cls": torch.from_numpy(scene.classes).float().view(-1, 1),
-            "bboxes": torch.from_numpy(xyxy2xywhn(scene.xyxy, self.side, self.side)).float(),
-            "batch_idx": torch.zeros(len(scene.classes)),
+            "im_file": self.im_files[drawn[0]],
+            "img": torch.from_numpy(mosaic.image).permute(2, 0, 1),
+            "cls": torch.from_numpy(mosaic.classes).float().view(-1, 1),
+            "bboxes": torch.from_numpy(xyxy2xywhn(mosaic.xyxy, self.side, self.side)).float(),
+            "batch_idx": torch.zeros(len(mosaic.classes)),
+            "negatives": torch.from_numpy(mosaic.negatives),
         }
 
+    @staticmethod
+    def collate_fn(batch: list[dict[str, Any]]) -> dict[str, Any]:
+        """The images stay channels-last in memory, which saves a third of a step on a CPU."""
+        collated = UodDataset.collate_fn([{**sample, "img": sample["img"].permute(1, 2, 0)} for sample in batch])
+        return {**collated, "img": collated["img"].permute(0, 3, 1, 2)}
+
+    def _draw(self, in_turn: int | None) -> int:
+        [(clips, images)] = random.choices(self.sources, [source.weight for source in self.mix] or None)
+        if len(clips) < len(images) and random.random() < BY_CLIP:
+            return random.choice(random.choice(clips))
+        return random.choice(images) if in_turn is None else in_turn
+
+    def _crop(self, index: int, room: tuple[int, int]) -> Scene:
+        scene, hyp, is_filmed = self._scene(index), self.hyp, len(self.clips[self.places[index][0]]) > STEP
+        if self.motion and is_filmed:
+            scene = replace(scene, background=self._background(index, scene.frame))
+        zoom = self._zoom(index) * max(self.labels[index]["shape"]) / max(scene.frame.shape[:2])
+        scene = cropped(scene, room, zoom, Geometry(float(np.max(hyp.scale)), hyp.degrees, hyp.fliplr, hyp.flipud))
+        pasting = hyp.copy_paste if self.cutouts else 0
+        disguise = self.single_cls or self.data["nc"] == 1
+        for share, change in (
+            (KEPT_STILL, kept_still),
+            (MADE_UP_BACKGROUND * (self.motion and not is_filmed), with_made_up_background),
+            (pasting, with_debris),
+            (pasting, functools.partial(with_pasted, cutouts=self.cutouts, disguise=disguise)),
+            (pasting * FLICKER, with_flicker),
+            (pasting * MARINE_SNOW, with_marine_snow),
+            (self.water, in_other_water),
+            (self.water * GREY, in_grey),
+        ):
+            if random.random() < share:
+                scene = change(scene)
+        return scene
+
+    def _zoom(self, index: int) -> float:
+        """The scale at which prediction sees an image."""
+        side = max(self.labels[index]["shape"])
+        return min(max(side, self.min_imgsz), self.imgsz) / side
+
+    def _frame(self, index: int) -> np.ndarray:
+        """At full size; but a clip's frames no larger than in prediction, so that their samples fit in memory."""
+        if self.restoration:  # it is defined at the network's scale
+            return self.load_image(index)[0]
+        if index in self.cached:
+            return self.cached[index]
+        frame, zoom = read_image(Path(self.im_files[index])), self._zoom(index)
+        if zoom < 1 and len(self.clips[self.places[index][0]]) > STEP and (self.motion or self.hyp.copy_paste):
+            frame = cv2.resize(frame, None, fx=zoom, fy=zoom)
+        if frame.nbytes < self.cache_room:
+            self.cached[index] = frame
+            self.cache_room -= frame.nbytes
+        return frame
+
     def _scene(self, index: int) -> Scene:
-        frame, label = self.load_image(index)[0], self.labels[index]
-        return Scene(frame, None, xywhn2xyxy(label["bboxes"], *frame.shape[1::-1]), label["cls"].ravel())
+        frame, label = self._frame(index), self.labels[index]
+        ignored = label.get("ignored", np.zeros((0, 4)))
+        xyxy = xywhn2xyxy(np.vstack([label["bboxes"], ignored]), *frame.shape[1::-1])
+        classes = np.append(label["cls"], np.full(len(ignored), IGNORED))
+        return Scene(frame, None, xyxy, classes, self.mix[label["source"]].negatives if self.mix else 1)
+
+    def _source(self, source: int) -> tuple[list[list[int]], list[int]]:
+        """One dataset's clips and its images, as indices."""
+        labels = enumerate(self.labels)
+        index_of = {Path(label["im_file"]): index for index, label in labels if label.get("source", 0) == source}
+        return [[index_of[image] for image in clip] for clip in clips_of(list(index_of)).values()], list(
+            index_of.values()
+        )
 
     def _background(self, index: int, frame: np.ndarray) -> np.ndarray | None:
         clip, place = self.places[index]
-        if len(self.clips[clip]) <= STEP:
-            return None
         samples, anchor = self.samples[clip], place // self.step
         if not samples:  # too short for a large dataset's step, so quick to read
-            samples, anchor = [Sample(self.load_image(other)[0]) for other in self.clips[clip][::STEP]], place // STEP
+            samples, anchor = [Sample(self._frame(other)) for other in self.clips[clip][::STEP]], place // STEP
         background = random_background(samples, anchor)
         return background if Sample(frame).same_view(samples[anchor]) else None  # a cut may lie between the two
 
     def _samples(self, clip: list[int]) -> list[Sample]:
         if len(clip) <= self.step or not (self.motion or self.hyp.copy_paste):
             return []
-        return [Sample(self.load_image(index)[0]) for index in clip[:: self.step]]
+        return [Sample(self._frame(index)) for index in clip[:: self.step]]
 
-    def _cutouts(self) -> list[list[Cutout]]:
+    def _cut_from_clips(self) -> list[list[Cutout]]:
         by_clip, apart = [], math.ceil(sum(map(len, self.samples)) / MOST_CUTOUTS) or 1
         for clip, samples in zip(self.clips, self.samples):
             found: list[Cutout] = []
@@ -103,3 +193,18 @@ class CropDataset(UodDataset):
                     found += cut_out(replace(scene, background=estimate(chosen, samples[anchor])))
             by_clip.append(found)
         return list(filter(None, by_clip))
+
+    def _cut_along_outlines(self) -> list[list[Cutout]]:
+        find, by_image, count = LabelFinder(), [], 0
+        for index in np.random.default_rng(0).permutation(len(self.labels)):
+            label = self.labels[index]
+            data = self.mix[label["source"]].dataset if self.mix else None
+            posed = data.has_keypoints if data else self.data.get("has_keypoints")
+            file = find(Path(label["im_file"])) if len(label["cls"]) and not posed else None
+            outlines = read_outlines(file) if file else []
+            if outlines:
+                by_image.append(list(cut_along(self._scene(index), outlines)))
+                count += len(by_image[-1])
+            if count >= MOST_CUTOUTS:
+                break
+        return list(filter(None, by_image))

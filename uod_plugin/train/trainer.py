@@ -33,6 +33,7 @@ from uod_plugin.train.crop_dataset import CropDataset
 from uod_plugin.train.data_yaml import load_data, our_datasets
 from uod_plugin.train.dataset import UodDataset
 from uod_plugin.train.devices import DeviceTuning
+from uod_plugin.train.mix import Source, labels_of, read_mix
 from uod_plugin.train.optimising import Optimising
 from uod_plugin.train.pretrained import darknet_left_to_us, start_from
 from uod_plugin.train.validator import adopted, scoring_set
@@ -113,7 +114,12 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
         LOGGER.warning(f"{cause}, so the new model will not use motion.")
         return False
 
+    def _mix(self, options: dict[str, Any]) -> list[Source]:
+        return read_mix(Path(options["mix"]), Path(self.data["yaml_file"])) if options.get("mix") else []
+
     def _training_files(self) -> list[str]:
+        if mix := self._mix(self.uod_options):
+            return [label["im_file"] for source in mix for label in labels_of(source)]
         return UodDataset(img_path=self.data["train"], data=self.data, augment=False).im_files
 
     def _refuse_changes(self, spec: dict[str, Any], size: int) -> None:
@@ -149,7 +155,7 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
             if has_our_layers(self.network.yaml):
                 extra["rect"] = isinstance(self.network.model[-1], LightDetect)
         else:
-            extra = self._crop_set() if options["crop"] or options["motion"] or options["water"] else {}
+            extra = self._crop_set() if any(options[name] for name in ("crop", "mix", "motion", "water")) else {}
         restore = parse_restoration(options["restore"], self.args.imgsz)
         with our_datasets(restoration=restore, contrast_stretch=options["contrast_stretch"], **extra):
             dataset = super().build_dataset(img_path, mode, batch)
@@ -163,7 +169,11 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
             cause = f"{unused[0]}=" if unused else f"images of {self.data['channels']} channels"
             raise UodError(f"{cause} cannot be used with crop=, water= or motion=; set them to 0 and False")
         crop = options["crop"] or DEFAULT_CROP
-        return {"kind": CropDataset, "crop": crop, "water": options["water"], "motion": options["motion"]}
+        mix = self._mix(options)
+        if any(source.has_ignored_regions for source in mix) and not isinstance(self.network.model[-1], LightDetect):
+            raise UodError(f"{options['mix']}: only YOLO-UOD2's head can use `ignore` and `negatives`")
+        given = {name: options[name] for name in ("water", "motion", "min_imgsz")}
+        return {"kind": CropDataset, "crop": crop, "mix": mix, **given}
 
     def get_validator(self) -> Any:
         return adopted(super().get_validator())
