@@ -5,8 +5,10 @@ from ultralytics import YOLO
 from ultralytics.nn.modules import Conv
 from ultralytics.utils import ROOT
 
+from uod_plugin import nn as our_layers
 from uod_plugin.common.errors import UodError
 from uod_plugin.integration.lookup import CFG
+from uod_plugin.integration.ownership import LAYERS
 from uod_plugin.nn import FPNAttention, SymDilaConv
 
 MIXED = """
@@ -18,7 +20,7 @@ backbone:
   - [-1, 1, Conv, [128, 3, 2]]
   - [-1, 1, C2f, [200]]
   - [-1, 1, Conv, [256, 3, 2]]
-  - [-1, 1, FullCBAM, []]
+  - [-1, 1, FullCBAM, [16, 3]]
   - [-1, 1, Conv, [512, 3, 2]]
   - [-1, 1, SymDilaConv, [1000]]
 head:
@@ -51,6 +53,10 @@ def test_a_local_file_wins(name, slim, tmp_path, monkeypatch):
     assert YOLO(name).model.model[1].conv.out_channels == 8
 
 
+def test_a_yaml_is_known_for_ours_by_each_layer_that_can_be_a_row():
+    assert set(LAYERS) == {name for name, kind in vars(our_layers).items() if hasattr(kind, "from_row")}
+
+
 def test_none_of_our_names_hides_one_of_ultralytics():
     assert not {file.name for file in CFG.rglob("*.yaml")} & {file.name for file in ROOT.rglob("*.yaml")}
 
@@ -63,6 +69,7 @@ def test_our_layers_mix_with_stock_ones_at_any_scale(scale, head, width, repeats
     (tmp_path / "yolo9-reef.yaml").write_text(MIXED.replace("HEAD", head))
     model = YOLO(tmp_path / f"yolo9{scale}-reef.yaml").model.eval()
     assert model.model[7].up.conv.out_channels == width
+    assert model.model[5].spatial.conv.kernel_size == (3, 3)
     assert len(model.model[1]) == repeats
     assert model(torch.zeros(1, 3, 64, 64))[0].shape == (1, 6, outputs)
 
@@ -71,6 +78,7 @@ def test_our_layers_mix_with_stock_ones_at_any_scale(scale, head, width, repeats
     ("old", "new", "cause"),
     [
         ("SymDilaConv, [512", "SymDilaCon, [512", "unknown layer or scale 'SymDilaCon'"),
+        ("[512, 0.375]", "[512, 0.375, 2]", r"layer 8.*its arguments are \[width, share\]"),
         ("[10, 9, 8]", "[9, 8]", "layer 11.*three layers"),
         ("[10, 9, 8]", "[10, 9, 18]", "layer 11.*does not come before"),
         ("[10, 9, 8]", "[9, 10, 8]", "must match"),

@@ -1,6 +1,7 @@
 """Restoration through `yolo`: applied once, and alike, in every mode."""
 
 import json
+import pickle
 
 import cv2
 import numpy as np
@@ -12,8 +13,11 @@ from ultralytics import YOLO
 from ultralytics.data import YOLODataset
 from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
 
+from uod_plugin.callbacks import add_restoration
 from uod_plugin.common.errors import UodError
+from uod_plugin.motion.background import Sample
 from uod_plugin.restore import Restoration
+from uod_plugin.train.restoring import restore_dataset
 from uod_plugin.train.trainer import UodTrainer
 
 NO_AUGMENTATION = dict.fromkeys(("mosaic", "hsv_h", "hsv_s", "hsv_v", "translate", "scale", "fliplr"), 0.0)
@@ -200,13 +204,58 @@ def test_a_users_own_validator_sees_pictures_restored_once(train, slim, data, se
     assert sum(np.array_equal(image, expected) for image in seen) == 3
 
 
-def test_training_that_restoration_cannot_reach_is_refused(train, slim, quick):
+def test_the_callback_works_on_a_stock_trainer_that_runs_out_of_memory(quick, data, seen):
+    class Trainer(DetectionTrainer):
+        def preprocess_batch(self, batch):
+            if len(batch["img"]) > 2:
+                raise RuntimeError("out of memory")  # Ultralytics then builds new loaders, for half the batch
+            return super().preprocess_batch(batch)
+
+    trainer = Trainer(overrides={**quick, "model": "yolo11n.yaml", "epochs": 2, **NO_AUGMENTATION})
+    add_restoration(trainer, "wiener")
+    add_restoration(trainer, "clahe")  # no graph can hold it, so a model that restored again would fail
+    trainer.train()
+    restoration, dataset = Restoration("clahe", size=64), trainer.train_loader.dataset
+    assert trainer.batch_size == 2 and type(dataset) is YOLODataset
+    expected = expected_pixels(data.parent / "images/train/train0.jpg", restoration)
+    for copy in (dataset, pickle.loads(pickle.dumps(dataset))):  # as a loader's workers get it on Windows
+        assert np.array_equal(copy.load_image(0)[0], expected[10:53])
+    val_pixels = expected_pixels(data.parent / "images/val/val0.jpg", restoration)[10:53]
+    assert np.array_equal(trainer.test_loader.dataset.load_image(0)[0], val_pixels)
+    model = YOLO(trainer.best)
+    assert model.model.yaml["restore"]["method"] == "clahe" and not model.model.input_is_restored
+    model.predict(data.parent / "images/train/train0.jpg", rect=False)
+    assert was_seen(seen, expected)
+
+
+def test_the_callback_works_on_a_model_and_reaches_what_crops_keep_in_memory(slim, quick, make_dataset, tmp_path):
+    data = make_dataset(tmp_path / "dive", {"train": 12, "val": 2}, size=128, window=(150, 101))
+    for file in data.parent.glob("*/train/*"):
+        file.rename(file.with_name(f"dive_{int(file.stem[5:]):04}{file.suffix}"))
+    model = YOLO(slim)
+    add_restoration(model, "grey-world")
+    model.train(**{**quick, "data": str(data)}, crop=1.0, copy_paste=0.5)
+    expected = expected_pixels(data.parent / "images/train/dive_0000.jpg", Restoration("grey-world"))[10:53]
+    assert np.array_equal(model.trainer.train_loader.dataset.samples[0][0].texture, Sample(expected).texture)
+    assert model.model.yaml["restore"]["method"] == "grey-world"
+    assert "grey-world" in (model.trainer.save_dir / "args.yaml").read_text()
+
+
+def test_a_users_own_dataset_is_restored_or_else_refused(train, slim, data, quick):
+    class Mirrored(YOLODataset):
+        def load_image(self, *args, **kwargs):
+            image, *shapes = super().load_image(*args, **kwargs)
+            return (image[:, ::-1].copy(), *shapes)
+
     class Trainer(DetectionTrainer):
         def build_dataset(self, img_path, mode="train", batch=None):
-            return YOLODataset(img_path=img_path, data=self.data, imgsz=64, augment=False)
+            return Mirrored(img_path=img_path, data=self.data, imgsz=64, augment=False)
 
-    with pytest.raises(UodError, match="cannot reach the images of a YOLODataset"):
-        train(slim, trainer=Trainer, restore="wiener")
+    dataset = train(slim, trainer=Trainer, restore="wiener").trainer.train_loader.dataset
+    mirrored = cv2.resize(cv2.imread(str(data.parent / "images/train/train0.jpg")), (64, 44))[:, ::-1].copy()
+    assert np.array_equal(dataset.load_image(0)[0], Restoration(size=64)(mirrored))
+    with pytest.raises(UodError, match="cannot reach the images of a Subset"):
+        restore_dataset(torch.utils.data.Subset(dataset, [0]), Restoration())
     slim.write_text(slim.read_text() + "restore: wiener\n")
     with pytest.raises(UodError, match="would train unrestored"):
         DetectionTrainer(overrides={"model": str(slim), **quick}).train()

@@ -1,4 +1,6 @@
 import csv
+import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -8,6 +10,7 @@ from ultralytics.models.yolo.detect import DetectionTrainer
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.train import cpu
+from uod_plugin.train.dataset import UodDataset
 
 
 def test_a_stock_model_trains_to_the_same_weights_as_without_us(yolo, quick, words, same_weights, tmp_path):
@@ -81,7 +84,35 @@ def test_a_users_own_trainer_is_kept(train, slim):
             self.batches += 1
             return super().preprocess_batch(batch)
 
-    assert train(slim, trainer=Counting).trainer.batches == 2
+        def build_dataset(self, *args):
+            self.built = super().build_dataset(*args)
+            return self.built
+
+    run = train(slim, trainer=Counting).trainer
+    assert run.batches == 2
+    assert run.built is run.test_loader.dataset and isinstance(run.built, UodDataset)
+
+
+def test_tuning_starts_from_the_recipe_and_every_trial_runs(quick):
+    YOLO("uod-fish.pt").tune(iterations=2, label_smoothing=0.125, **quick)
+    [log] = Path(quick["project"]).rglob("tune_results.ndjson")
+    trials = list(map(json.loads, log.read_text().splitlines()))
+    recipe = YOLO("uod-fish.pt").model.yaml["recipe"]
+    for name in ("lr0", "weight_decay", "box", "copy_paste"):
+        assert trials[0]["hyperparameters"][name] == recipe[name]
+    assert len(trials) == 2 and not any(trial.get("failed_datasets") for trial in trials)
+    assert not {"mixup", "shear", "mosaic"} & set(trials[1]["hyperparameters"])
+    assert YOLO(log.parent / "weights/last.pt").model.yaml["label_smoothing"] == 0.125
+
+
+def test_sonar_trains_from_a_colour_model_and_the_run_says_what_is_frozen(train, data, log):
+    data.write_text(data.read_text() + "channels: 1\n")
+    first = next(YOLO("uod-fish.pt").model.parameters())[:, :3].sum(1, keepdim=True)
+    model = train("uod-fish.pt", freeze=10).model
+    assert torch.allclose(next(model.parameters()), first, rtol=2e-3, atol=1e-4)
+    assert "freezes the layers 0 (TimmBackbone), 5 (LightFPN). freeze=5 is the backbone alone" in log.text
+    with pytest.raises(UodError, match="images of 1 channels cannot be used with crop="):
+        train("uod-fish.pt", crop=0.75)
 
 
 def test_two_processes_train_one_model(yolo, slim, quick, words, tmp_path):

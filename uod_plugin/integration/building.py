@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any, Callable
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.integration.command import load_arguments
 from uod_plugin.integration.lookup import located
-from uod_plugin.integration.options import restores
+from uod_plugin.integration.options import load_arguments, restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, LAYERS, is_our_file, is_our_spec
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import wrap
@@ -43,7 +42,7 @@ def _load(stock: Callable[..., None], model: Any, weights: Any, *args: Any, **kw
         from uod_plugin.models.restoration import record
         from uod_plugin.restore import Restoration
 
-        if "restore" not in model.yaml:
+        if model.yaml.get("restore", source.yaml["restore"]) == source.yaml["restore"]:
             record(model, Restoration(**source.yaml["restore"]))
 
 
@@ -76,20 +75,15 @@ def _torch_safe_load(stock: Callable[..., Any], weight: Any, *args: Any, **kwarg
 def _init_criterion(stock: Callable[..., Any], model: Any) -> Any:
     if not is_our_spec(model.yaml):
         return stock(model)
-    from uod_plugin.loss.anchor_loss import AnchorLoss
-    from uod_plugin.loss.centre_loss import CentreLoss
-    from uod_plugin.loss.retina_loss import RetinaLoss
     from uod_plugin.loss.smoothing import SmoothedBCE
-    from uod_plugin.nn import AnchorDetect, LightDetect, RestoringModel, RetinaDetect
+    from uod_plugin.nn import RestoringModel
 
     if restores(model.yaml.get("restore")) and not isinstance(model, RestoringModel):
-        raise UodError("a model with restore: would train unrestored here; use YOLO(model).train(trainer=YourTrainer)")
+        raise UodError("a model with restore: would train unrestored here; call callbacks.add_restoration(trainer)")
     head, smoothing = model.model[-1], model.yaml.get("label_smoothing", 0.0)
-    losses: dict[type, Any] = {RetinaDetect: RetinaLoss, AnchorDetect: AnchorLoss, LightDetect: CentreLoss}
-    loss = next((loss for kind, loss in losses.items() if isinstance(head, kind)), None)
-    if loss:
+    if hasattr(head, "build_loss"):
         gains = dict(model.args)
-        return loss(head, gains["box"], gains["cls"], smoothing, getattr(model, "class_weights", None))
+        return head.build_loss(gains["box"], gains["cls"], smoothing, getattr(model, "class_weights", None))
     criterion = stock(model)
     if smoothing:
         for branch in (criterion.one2many, criterion.one2one) if hasattr(criterion, "one2one") else (criterion,):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import traceback
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any, Callable, Iterable
 
 from uod_plugin.common.errors import UodError
@@ -68,11 +67,3 @@ def check_arguments(arguments: dict[str, Any], also_valid: Iterable[str] = ()) -
         cfg.check_cfg(dict(arguments))
     except (TypeError, ValueError) as error:
         raise UodError(str(error)) from None
-
-
-def load_arguments(file: str | Path) -> dict[str, Any]:
-    """The arguments in a recipe or any other `cfg=` file, less those that the model decides."""
-    from ultralytics.utils import YAML
-    from ultralytics.utils.checks import check_yaml
-
-    return {name: value for name, value in YAML.load(check_yaml(file)).items() if name not in ("cfg", "model", "task")}

@@ -6,8 +6,7 @@ from functools import partial
 from typing import Any, Callable
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.integration.command import load_arguments
-from uod_plugin.integration.options import DEFAULTS, check_options, restores
+from uod_plugin.integration.options import DEFAULTS, check_options, load_arguments, restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, is_our_file, is_our_spec
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import wrap
@@ -16,7 +15,7 @@ from uod_plugin.integration.seams import wrap
 def patch(engine: Any) -> None:
     model = getattr(engine, "Model", None)
     wrap(model, "_new", _new)
-    for mode in ("train", "val", "predict", "export"):
+    for mode in ("train", "tune", "val", "predict", "export"):
         wrap(model, mode, partial(_run, mode))
     wrap(model, "benchmark", _benchmark)
 
@@ -44,7 +43,7 @@ def _new(stock: Callable[..., None], yolo: Any, cfg: str, *args: Any, **kwargs: 
 
 
 def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwargs: Any) -> Any:
-    asked = {**load_arguments(kwargs["cfg"]), **kwargs} if mode == "train" and kwargs.get("cfg") else kwargs
+    asked = {**load_arguments(kwargs["cfg"]), **kwargs} if mode in ("train", "tune") and kwargs.get("cfg") else kwargs
     spec = getattr(yolo.model, "yaml", None)
     ours = is_our_spec(spec) if isinstance(spec, dict) else is_our_file(yolo.model)
     optioned = any(asked.get(name) is not None for name in DEFAULTS)

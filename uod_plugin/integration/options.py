@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 from typing import Any, Mapping
 
 from uod_plugin.common.errors import UodError
@@ -70,3 +71,11 @@ def restores(value: object) -> bool:
 
 def is_auto(restore: object) -> bool:
     return isinstance(restore, str) and restore.strip().lower() == "auto"
+
+
+def load_arguments(file: str | Path) -> dict[str, Any]:
+    """The arguments in a recipe or any other `cfg=` file, less those that the model decides."""
+    from ultralytics.utils import YAML
+    from ultralytics.utils.checks import check_yaml
+
+    return {name: value for name, value in YAML.load(check_yaml(file)).items() if name not in ("cfg", "model", "task")}

@@ -7,28 +7,19 @@ are parsed with a few probe rows, from which we read the widths, repeats and act
 
 from __future__ import annotations
 
+import inspect
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any, Callable, Sequence
 
 from torch import nn
-from ultralytics.nn.modules import Conv, Index
+from ultralytics.nn.modules import Conv
 from ultralytics.utils import LOGGER
 
+from uod_plugin import nn as our_layers
 from uod_plugin.common.errors import UodError
 from uod_plugin.integration.ownership import LAYERS
-from uod_plugin.nn import (
-    AnchorDetect,
-    CSPRoute,
-    CSPTiny,
-    FPNAttention,
-    FullCBAM,
-    LightDetect,
-    LightFPN,
-    RetinaDetect,
-    RetinaFPN,
-    SymDilaConv,
-    TimmBackbone,
-)
+from uod_plugin.nn.row import Row
 
 
 def parse(stock: Callable[..., Any], spec: dict[str, Any], channels: int, verbose: bool) -> tuple[nn.Sequential, Any]:
@@ -40,7 +31,7 @@ def parse(stock: Callable[..., Any], spec: dict[str, Any], channels: int, verbos
         for index, row in enumerate(rows):
             try:
                 network.add(*row)
-            except (TypeError, ValueError, IndexError) as error:
+            except (TypeError, ValueError, IndexError, ZeroDivisionError) as error:
                 raise UodError(f"{spec.get('yaml_file', 'model')}: layer {index}, {row}: {error}") from None
         layers, saved = network.parse(network.rows)
     finally:
@@ -88,67 +79,25 @@ class _Network:
             self.rows.append([sources, repeats, name, arguments])
             return
         arguments = [self.spec.get(word, word) if isinstance(word, str) else word for word in arguments]
-        widths = [self.probe(source, 1, "nn.BatchNorm2d", []).num_features for source in _listed(sources)]
-        layer, width = self._build(name, sources, widths, arguments)
+        kind = getattr(our_layers, name)
+        signature = inspect.signature(kind.from_row)
+        try:
+            signature.bind(None, *arguments)
+        except TypeError:
+            raise ValueError(f"its arguments are [{', '.join(list(signature.parameters)[1:])}]") from None
+        row = Row(
+            widths=[self.probe(source, 1, "nn.BatchNorm2d", []).num_features for source in _listed(sources)],
+            reads_a_list=not isinstance(sources, int),
+            source=self.ours.get(sources % max(index, 1)) if isinstance(sources, int) else None,
+            scaled=lambda width: self.probe(-1, 1, "Conv", [width, 1]).conv.out_channels,
+            activation=lambda: self.probe(-1, 1, "Conv", [8, 1]).act,
+        )
+        layer, width = kind.from_row(row, *arguments)
         if repeats > 1:
-            if name not in ("CSPTiny", "FullCBAM", "SymDilaConv"):
+            if not getattr(kind, "repeatable", False):
                 raise ValueError("this layer cannot be repeated")
             more = len(list(self.probe(-1, repeats, "nn.Identity", []).children())) - 1
-            layer = nn.Sequential(layer, *(self._build(name, sources, [width], arguments)[0] for _ in range(more)))
+            row = replace(row, widths=[width])
+            layer = nn.Sequential(layer, *(kind.from_row(row, *arguments)[0] for _ in range(more)))
         self.ours[index] = layer
         self.rows.append([-1, 1, "Index", [width, 0]])
-
-    def _scaled(self, width: int) -> tuple[int, nn.Module]:
-        """`width` at the YAML's scale, and the YAML's activation."""
-        conv = self.probe(-1, 1, "Conv", [width, 1])
-        return conv.conv.out_channels, conv.act
-
-    def _build(self, name: str, sources: Any, widths: list[int], arguments: list[Any]) -> tuple[nn.Module, int]:
-        """One layer of ours, and its output width."""
-        if name == "AnchorDetect":
-            if isinstance(sources, int):
-                raise ValueError("it reads from a list of layers, finest first")
-            optional: list[Any] = [3, None]
-            nc, anchors, hidden = arguments + optional[len(arguments) - 1 :]
-            anchors = 3 if anchors == "anchors" else anchors
-            if hidden == "bare":
-                return AnchorDetect(widths, nc, anchors, bare=True), 1
-            if isinstance(hidden, str):
-                raise ValueError(f"its widths are a list or the word bare, not '{hidden}'")
-            scaled = hidden and [self._scaled(width)[0] for width in hidden]
-            return AnchorDetect(widths, nc, anchors, scaled, self._scaled(8)[1]), 1
-        if name == "LightDetect":
-            [nc] = arguments
-            return LightDetect(widths, nc, self._scaled(8)[1]), 1
-        if name == "LightFPN":
-            [wanted] = arguments
-            pyramid = LightFPN(widths, [self._scaled(width)[0] for width in wanted], self._scaled(8)[1])
-            return pyramid, pyramid.widths[0]
-        if name in ("FPNAttention", "RetinaFPN"):
-            if len(widths) != 3:
-                raise ValueError("it reads from three layers: [F3, F4, F5]")
-            [width] = arguments
-            width, act = self._scaled(width)
-            neck = FPNAttention(widths, width, act) if name == "FPNAttention" else RetinaFPN(widths, width)
-            return neck, neck.widths[0]
-        if not isinstance(sources, int):
-            raise ValueError("it reads from one layer")
-        if name == "Level":
-            levels: Any = self.ours.get(sources % len(self.rows))
-            if not hasattr(levels, "widths"):
-                raise ValueError("it reads from an FPNAttention, or another layer that gives several maps")
-            return Index(*arguments), levels.widths[arguments[0]]
-        if name == "RetinaDetect":
-            if not isinstance(self.ours.get(sources % len(self.rows)), RetinaFPN):
-                raise ValueError("it reads from a RetinaFPN")
-            return RetinaDetect(widths[0], *arguments), 1
-        if name == "TimmBackbone":
-            backbone = TimmBackbone(widths[0], *arguments)
-            return backbone, backbone.widths[0]
-        if name == "CSPRoute":
-            return CSPRoute(widths[0]), widths[0] - widths[0] // 2
-        if name == "FullCBAM":
-            return FullCBAM(widths[0], *arguments), widths[0]
-        width, act = self._scaled(arguments[0])
-        block: Any = {"CSPTiny": CSPTiny, "SymDilaConv": SymDilaConv}[name]
-        return block(widths[0], width, *arguments[1:], act=act), width

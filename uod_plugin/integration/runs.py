@@ -10,23 +10,22 @@ from typing import Any, Callable
 
 from ultralytics.engine import exporter
 from ultralytics.models.yolo.detect import DetectionPredictor, DetectionTrainer, DetectionValidator
-from ultralytics.nn.tasks import load_checkpoint
-from ultralytics.utils import LOGGER
 from ultralytics.utils.checks import check_imgsz
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.integration.command import check_arguments, load_arguments
+from uod_plugin.integration.command import check_arguments
 from uod_plugin.integration.exporter import UodExporter
-from uod_plugin.integration.lookup import DEMO
 from uod_plugin.integration.options import check_options, take_options
-from uod_plugin.integration.ownership import FORMAT_KEY, LAYERS, export_metadata, has_our_layers, head_name, is_our_spec
+from uod_plugin.integration.ownership import FORMAT_KEY, LAYERS, export_metadata, has_our_layers, head_name
 from uod_plugin.integration.predictor import UodPredictor
 from uod_plugin.integration.seams import diverted
+from uod_plugin.integration.trainer import DivertedTrainer
 from uod_plugin.models import motion
 from uod_plugin.models.onnx_ops import register_missing_operators
 from uod_plugin.nn import AnchorDetect, LightDetect
-from uod_plugin.train.pretrained import darknet_left_to_us
-from uod_plugin.train.trainer import UodTrainer
+from uod_plugin.nn.darknet import is_darknet
+from uod_plugin.train.loading import Loading
+from uod_plugin.train.starting import resumable, with_recipe
 from uod_plugin.train.validator import UodValidator
 
 Mode = Callable[..., Any]
@@ -40,20 +39,29 @@ def is_plain_detector(yolo: Any) -> bool:
 def train(stock: Mode, yolo: Any, /, trainer: type | None = None, **arguments: Any) -> Any:
     arguments.pop("cfg", None)
     if arguments.get("resume"):
-        arguments["resume"] = _resumable(yolo, arguments["resume"])
+        arguments["resume"] = resumable(yolo, arguments["resume"])
     else:
-        defaults = dict(getattr(yolo.model, "yaml", {}).get("recipe") or {})
-        defaults.update({name: value for name, value in yolo.overrides.items() if name == "imgsz"})
-        if not arguments.get("data") and is_our_spec(getattr(yolo.model, "yaml", {})):
-            arguments["data"] = DEMO
-        if arguments.get("data") == DEMO:
-            LOGGER.warning("this is a demo, on synthetic pictures. Pass data=YOUR.yaml to train a real model.")
-            defaults.update(load_arguments("cfg/recipes/demo.yaml"))
-        arguments = {**defaults, **arguments}
+        arguments = with_recipe(yolo, arguments)
     options = _checked(yolo, arguments)
     _refuse_for_anchors(yolo, arguments, "distill_model")
-    with darknet_left_to_us():
-        return stock(trainer=_with_options(UodTrainer, trainer or DetectionTrainer, options), **arguments)
+    if is_darknet(arguments.get("pretrained")) and not arguments.get("resume"):
+        options["pretrained"], arguments["pretrained"] = arguments["pretrained"], False
+    if trainer and not issubclass(trainer, Loading):
+        trainer = Loading if issubclass(Loading, trainer) else type(trainer.__name__, (trainer, Loading), {})
+    return stock(trainer=_with_options(DivertedTrainer, trainer or Loading, options), **arguments)
+
+
+def tune(stock: Mode, yolo: Any, /, use_ray: bool = False, iterations: int = 300, *args: Any, **arguments: Any) -> Any:
+    from uod_plugin.train.tuning import UodTuner
+
+    arguments.pop("cfg", None)
+    if use_ray or args:  # Ray's trials come through `train`, which adds the recipe
+        return stock(use_ray, iterations, *args, **arguments)
+    yolo._check_is_pytorch_model()
+    own = {name: arguments.pop(name) for name in list(arguments) if name == "space" or name.startswith("mongodb_")}
+    arguments = {"optimizer": "AdamW", **with_recipe(yolo, arguments)}  # `auto` would ignore the tuned learning rate
+    options = _checked(yolo, arguments)
+    return UodTuner(yolo, {**arguments, **own}, options)(iterations=iterations)
 
 
 def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: Any) -> Any:
@@ -127,25 +135,6 @@ def _with_options(ours: type, base: type, options: dict[str, Any]) -> type:
 def _subclass(ours: type, base: type, options: bytes) -> type:
     bases = (base,) if issubclass(base, ours) else (ours,) if issubclass(ours, base) else (ours, base)
     return type(ours.__name__, bases, {"uod_options": pickle.loads(options)})
-
-
-def _resumable(yolo: Any, resume: Any) -> str:
-    """The checkpoint to resume. Ultralytics would start another run, or resume another, where this refuses."""
-    if resume is True:
-        path, checkpoint = yolo.ckpt_path, yolo.ckpt
-        if not path:
-            raise UodError(f"{yolo.model_name}: is not a checkpoint; resume with model=RUN/weights/last.pt")
-    elif Path(str(resume)).is_file():
-        path, checkpoint = resume, load_checkpoint(resume)[1]
-    else:
-        raise UodError(f"{resume}: no such checkpoint to resume")
-    if (
-        not checkpoint
-        or not checkpoint.get("optimizer")
-        or checkpoint["epoch"] + 1 >= checkpoint["train_args"]["epochs"]
-    ):
-        raise UodError(f"{path}: this run is finished, so there is nothing to resume. Drop `resume` to train further.")
-    return str(path)
 
 
 def _check_export_size(yolo: Any, arguments: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Mapping
 from ultralytics.nn.tasks import DetectionModel
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.integration.options import is_auto, restores
+from uod_plugin.integration.options import is_auto
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, export_metadata
 from uod_plugin.nn import RestoringModel
 from uod_plugin.restore import Restoration, parse_restoration
@@ -41,12 +41,6 @@ def record(model: DetectionModel, restoration: Restoration | None) -> None:
     if restoration:
         model.yaml["restore"] = restoration.to_dict()
     model.__class__ = RestoringModel if restoration else DetectionModel
-
-
-def require_restoring(dataset: Any, value: Any) -> None:
-    """A user's own trainer or validator can build a dataset that we never see."""
-    if restores(value) and not getattr(dataset, "restoration", None):
-        raise UodError(f"restore= cannot reach the images of a {type(dataset).__name__}; call super().build_dataset()")
 
 
 def mark_input(model: Any, *, restored: bool) -> None:

@@ -9,6 +9,7 @@ from uod_plugin.nn.light_fpn import LightFPN
 from uod_plugin.nn.motion_model import MotionModel
 from uod_plugin.nn.restoring_model import RestoringModel
 from uod_plugin.nn.retina import ConvReLU, RetinaDetect, RetinaFPN
+from uod_plugin.nn.row import Level
 from uod_plugin.nn.sym_dila_conv import SymDilaConv
 from uod_plugin.nn.timm_backbone import TimmBackbone
 
@@ -20,6 +21,7 @@ __all__ = [
     "ConvReLU",
     "FPNAttention",
     "FullCBAM",
+    "Level",
     "LightDetect",
     "LightFPN",
     "MotionModel",

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from types import SimpleNamespace
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Conv, Detect
+from ultralytics.utils import LOGGER
+
+from uod_plugin.nn.row import Row
 
 MAX_SCALE = 4.0
 """A box's side is at most this many times its prior's."""
@@ -82,6 +85,28 @@ class AnchorDetect(Detect):
             )
             for c1, c2 in zip(ch, widths)
         )
+
+    @classmethod
+    def from_row(cls, row: Row, nc: int, anchors: Any = 3, widths: Any = None) -> tuple[nn.Module, int]:
+        anchors = 3 if anchors == "anchors" else anchors  # the YAML has no such key
+        if widths == "bare":
+            return cls(row.levels, nc, anchors, bare=True), 1
+        if isinstance(widths, str):
+            raise ValueError(f"its widths are a list or the word bare, not '{widths}'")
+        return cls(row.levels, nc, anchors, widths and list(map(row.scaled, widths)), row.activation()), 1
+
+    def build_loss(self, *settings: Any) -> Any:
+        from uod_plugin.loss.anchor_loss import AnchorLoss
+
+        return AnchorLoss(self, *settings)
+
+    def fit_to_boxes(self, sizes: Callable[[], Any]) -> None:
+        """Before a new run. `sizes` gives the (N, 2) widths and heights of the training boxes, in pixels."""
+        from uod_plugin.loss.priors import fit_priors
+
+        priors = self.fixed_priors or fit_priors(sizes(), self.nl * self.na)
+        self.priors.copy_(torch.tensor(priors).view_as(self.priors))
+        LOGGER.info(f"anchors: {self.priors.flatten(1).int().tolist()}")
 
     def forward(self, x: list[Tensor]) -> Any:
         maps = [branch(feature) for branch, feature in zip(self.cv2, x)]

@@ -3,8 +3,12 @@
 Ultralytics' own `CBAM` has neither the max branch nor the MLP in its channel attention, hence the name here.
 """
 
+from __future__ import annotations
+
 import torch
 from torch import Tensor, nn
+
+from uod_plugin.nn.row import Row
 
 
 class ChannelAttention(nn.Module):
@@ -25,11 +29,13 @@ class ChannelAttention(nn.Module):
 
 
 class SpatialAttention(nn.Module):
-    """Scale each position by σ(7×7 convolution of the mean and the max over channels)."""
+    """Scale each position by σ(convolution of the mean and the max over channels)."""
 
-    def __init__(self) -> None:
+    def __init__(self, kernel: int = 7) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(2, 1, 7, padding=3, bias=False)
+        if kernel < 1 or kernel % 2 != 1:
+            raise ValueError(f"the spatial kernel must be an odd number, not {kernel}")
+        self.conv = nn.Conv2d(2, 1, kernel, padding=kernel // 2, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         return x * self.conv(torch.cat((x.mean(1, keepdim=True), x.amax(1, keepdim=True)), 1)).sigmoid()
@@ -38,10 +44,16 @@ class SpatialAttention(nn.Module):
 class FullCBAM(nn.Module):
     """Channel attention, then spatial attention. The shape is kept."""
 
-    def __init__(self, channels: int, reduction: int = 16) -> None:
+    repeatable = True
+
+    def __init__(self, channels: int, reduction: int = 16, kernel: int = 7) -> None:
         super().__init__()
         self.channel = ChannelAttention(channels, reduction)
-        self.spatial = SpatialAttention()
+        self.spatial = SpatialAttention(kernel)
+
+    @classmethod
+    def from_row(cls, row: Row, reduction: int = 16, kernel: int = 7) -> tuple[nn.Module, int]:
+        return cls(row.width, reduction, kernel), row.width
 
     def forward(self, x: Tensor) -> Tensor:
         return self.spatial(self.channel(x))

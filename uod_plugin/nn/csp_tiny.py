@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Conv
 
+from uod_plugin.nn.row import Row
+
 
 class CSPTiny(nn.Module):
     """(B, c1, H, W) to (B, c2, H, W): a 3×3's output joined with a mix of two more 3×3s on half of its channels.
@@ -14,6 +16,8 @@ class CSPTiny(nn.Module):
     The stage's max pool is a row of its own in the YAML.
     """
 
+    repeatable = True
+
     def __init__(self, c1: int, c2: int, act: nn.Module | bool = True) -> None:
         super().__init__()
         self.quarter = c2 // 4
@@ -21,6 +25,11 @@ class CSPTiny(nn.Module):
         self.cv2 = Conv(self.quarter, self.quarter, 3, act=act)
         self.cv3 = Conv(self.quarter, self.quarter, 3, act=act)
         self.mix = Conv(2 * self.quarter, 2 * self.quarter, 1, act=act)
+
+    @classmethod
+    def from_row(cls, row: Row, width: int) -> tuple[nn.Module, int]:
+        c2 = row.scaled(width)
+        return cls(row.width, c2, row.activation()), c2
 
     def forward(self, x: Tensor) -> Tensor:
         whole = self.cv1(x)
@@ -34,6 +43,10 @@ class CSPRoute(nn.Module):
     def __init__(self, c1: int) -> None:
         super().__init__()
         self.start = c1 // 2
+
+    @classmethod
+    def from_row(cls, row: Row) -> tuple[nn.Module, int]:
+        return cls(row.width), row.width - row.width // 2
 
     def forward(self, x: Tensor) -> Tensor:
         return _channels_from(x, self.start)

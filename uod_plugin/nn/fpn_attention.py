@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ultralytics.nn.modules import Conv
 
 from uod_plugin.nn.cbam import FullCBAM
+from uod_plugin.nn.row import Row
 
 
 class FPNAttention(nn.Module):
@@ -28,6 +29,11 @@ class FPNAttention(nn.Module):
         # A 1×1 commutes with nearest upsampling, and costs a quarter before it.
         self.top_down = nn.Sequential(FullCBAM(c2), Conv(c2, half, 1, act=act), nn.Upsample(scale_factor=2))
         self.bottom_up = nn.Sequential(Conv(c3, c3, 3, 2, act=act), FullCBAM(c3), Conv(c3, half, 1, act=act))
+
+    @classmethod
+    def from_row(cls, row: Row, width: int) -> tuple[nn.Module, int]:
+        neck = cls(row.three_levels, row.scaled(width), row.activation())
+        return neck, neck.widths[0]
 
     def forward(self, features: list[Tensor]) -> list[Tensor]:
         f3, f4, f5 = features

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ultralytics.nn.modules import Detect
 
 from uod_plugin.nn.light_fpn import separable
+from uod_plugin.nn.row import Row
 
 PRIOR = 0.01  # of a cell holding an animal, at the start
 # Focal loss learns about the cube root of the odds, so empty water would score 0.25. This turns its logits back into
@@ -27,11 +28,23 @@ class LightDetect(Detect):
     iou = 0.45
     """The default for non-maximum suppression: two levels learn each box, and their answers overlap loosely."""
 
+    can_ignore_regions = True  # its loss takes the batch's `negatives`
+    scored_on_rectangles = True  # the papers' networks are scored on squares
+
     def __init__(self, c1: Sequence[int], nc: int, act: nn.Module) -> None:
         super().__init__(nc, reg_max=1, ch=c1)
         # Ultralytics looks for each branch's first convolution at [0], and INT8 spares the one at [2].
         self.cv2: Any = nn.ModuleList(nn.Sequential(*separable(c, 3, act), nn.Conv2d(c, 4, 1)) for c in c1)
         self.cv3: Any = nn.ModuleList(nn.Sequential(nn.Identity(), nn.Identity(), nn.Conv2d(c, nc, 1)) for c in c1)
+
+    @classmethod
+    def from_row(cls, row: Row, nc: int) -> tuple[nn.Module, int]:
+        return cls(row.levels, nc, row.activation()), 1
+
+    def build_loss(self, *settings: Any) -> Any:
+        from uod_plugin.loss.centre_loss import CentreLoss
+
+        return CentreLoss(self, *settings)
 
     def forward_head(self, x: list[Tensor], **_branches: Any) -> dict[str, Any]:
         boxes, scores = [], []

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from ultralytics.nn.modules import Conv
 
+from uod_plugin.nn.row import Row
+
 
 class LightFPN(nn.Module):
     """Feature maps of widths `c1`, finest first and each half the size of the last, to maps of `widths`."""
@@ -21,6 +23,11 @@ class LightFPN(nn.Module):
         self.narrow = nn.ModuleList(Conv(above, width, act=False) for width, above in zip(widths, widths[1:]))
         # The finest level has most of the cells, so it gets the smaller kernel.
         self.mix = nn.ModuleList(separable(width, 5 if level else 3, act) for level, width in enumerate(widths))
+
+    @classmethod
+    def from_row(cls, row: Row, widths: Sequence[int]) -> tuple[nn.Module, int]:
+        neck = cls(row.levels, list(map(row.scaled, widths)), row.activation())
+        return neck, neck.widths[0]
 
     def forward(self, x: Sequence[Tensor]) -> list[Tensor]:
         levels = [self.mix[-1](self.lateral[-1](x[-1]))]

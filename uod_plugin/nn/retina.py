@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from uod_plugin.nn.anchor_detect import AnchorDetect, cell_indices
+from uod_plugin.nn.row import Row
 
 MAX_LOG_SCALE = 4.0
 """A box's side is at most e⁴, or 55, times its prior's, which keeps the largest within FP16."""
@@ -26,6 +27,11 @@ class RetinaFPN(nn.Module):
         self.p6, self.p7 = nn.Conv2d(ch[-1], width, 3, 2, 1), nn.Conv2d(width, width, 3, 2, 1)
         for name, parameter in self.named_parameters():
             nn.init.zeros_(parameter) if name.endswith("bias") else nn.init.kaiming_uniform_(parameter, a=1)
+
+    @classmethod
+    def from_row(cls, row: Row, width: int) -> tuple[nn.Module, int]:
+        neck = cls(row.three_levels, row.scaled(width))
+        return neck, neck.widths[0]
 
     def forward(self, x: list[Tensor]) -> list[Tensor]:
         maps = [lateral(feature) for lateral, feature in zip(self.lateral, x)]
@@ -72,6 +78,17 @@ class RetinaDetect(AnchorDetect):
         )
         for name, parameter in self.named_parameters():
             nn.init.zeros_(parameter) if name.endswith("bias") else nn.init.normal_(parameter, std=0.01)
+
+    @classmethod
+    def from_row(cls, row: Row, nc: int, size: float = 32) -> tuple[nn.Module, int]:  # type: ignore[override]
+        if not isinstance(row.source, RetinaFPN):
+            raise ValueError("it reads from a RetinaFPN")
+        return cls(row.width, nc, size), 1
+
+    def build_loss(self, *settings: Any) -> Any:
+        from uod_plugin.loss.retina_loss import RetinaLoss
+
+        return RetinaLoss(self, *settings)
 
     def forward(self, x: list[Tensor]) -> Any:
         raw = [

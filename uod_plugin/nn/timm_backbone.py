@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.nn.row import Row
 
 # timm's blocks in which a norm directly follows a convolution, and the names of the two.
 _NORMED = {"ConvNormAct": ("conv", "bn"), "ConvBnAct": ("conv", "bn1"), "MobileNetV3Features": ("conv_stem", "bn1")}
@@ -40,6 +41,11 @@ class TimmBackbone(nn.Module):
             self.network.train()
         for key in ("mean", "std"):
             self.register_buffer(key, torch.tensor(self.network.pretrained_cfg[key]).view(1, -1, 1, 1))
+
+    @classmethod
+    def from_row(cls, row: Row, name: str, stages: Sequence[int], without: str | None = None) -> tuple[nn.Module, int]:
+        backbone = cls(row.width, name, stages, without)
+        return backbone, backbone.widths[0]
 
     def forward(self, x: Tensor) -> list[Tensor]:
         # The published statistics are of RGB. Any other input is left to the first batch norm.

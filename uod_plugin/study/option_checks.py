@@ -9,8 +9,8 @@ from typing import Any, Mapping, Sequence
 from ultralytics.utils.torch_utils import select_device
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.integration.command import check_arguments, load_arguments
-from uod_plugin.integration.options import DEFAULTS, check_options
+from uod_plugin.integration.command import check_arguments
+from uod_plugin.integration.options import DEFAULTS, check_options, load_arguments
 from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.integration.silence import quiet
 from uod_plugin.nn.darknet import is_darknet

@@ -22,6 +22,7 @@ from uod_plugin.models import restoration
 from uod_plugin.train import cpu
 from uod_plugin.train.data_yaml import load_data
 from uod_plugin.train.dataset import UodDataset
+from uod_plugin.train.starting import is_finished
 
 _ROUNDS = 5
 
@@ -80,7 +81,7 @@ def train(yolo: Any, data: Path, folder: Path, options: Mapping[str, Any], tick:
     arguments = {"plots": False, **options}
     if last.exists():
         yolo = load_model(last)
-        if not yolo.ckpt.get("optimizer") or yolo.ckpt["epoch"] + 1 >= yolo.ckpt["train_args"]["epochs"]:
+        if is_finished(yolo.ckpt):
             return
         arguments = {"resume": True, **{key: options[key] for key in ("device", "workers", "cache") if key in options}}
     else:
@@ -90,10 +91,16 @@ def train(yolo: Any, data: Path, folder: Path, options: Mapping[str, Any], tick:
             arguments.setdefault("amp", "bf16")  # the same arithmetic for all, or their times would not compare
     # Before the checkpoint, so that none lacks a record; validation and saving count with the next epoch.
     yolo.add_callback("on_train_epoch_end", lambda trainer: tick(_machine(trainer.device)))
-    with diverted(callbacks, "add_integration_callbacks", nothing):  # loggers such as W&B
-        yolo.train(data=str(data), save_dir=str(folder), **arguments)
+    yolo.add_callback("on_pretrain_routine_start", _drop_loggers)
+    yolo.train(data=str(data), save_dir=str(folder), **arguments)
     if yolo.trainer.ddp:  # the epochs ran in other processes
         tick(_machine(yolo.trainer.device))
+
+
+def _drop_loggers(trainer: Any) -> None:
+    """Such as W&B. They come later in each list, so none has started yet."""
+    for listed in trainer.callbacks.values():
+        listed[:] = [one for one in listed if not one.__module__.startswith("ultralytics.utils.callbacks")]
 
 
 def size_of(checkpoint: Path) -> Size:

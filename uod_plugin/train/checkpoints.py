@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import shutil
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
-import torch
 from ultralytics.engine import trainer as engine
 from ultralytics.models.yolo.detect import DetectionTrainer
 
 from uod_plugin.common.files import DRAFTS, atomic_file, atomic_files
-from uod_plugin.integration.seams import diverted
 
 
 class AtomicCheckpoints(DetectionTrainer):
@@ -32,10 +30,6 @@ class AtomicCheckpoints(DetectionTrainer):
             finally:
                 self.wdir, self.last, self.best = wdir, last, best
 
-    def final_eval(self) -> None:
-        with diverted(engine, "strip_optimizer", _strip_optimizer):
-            super().final_eval()
-
     def resume_training(self, ckpt: dict[str, Any] | None) -> None:
         super().resume_training(ckpt)
         if self.resume and engine.RANK <= 0 and self.csv.exists():
@@ -43,13 +37,3 @@ class AtomicCheckpoints(DetectionTrainer):
             rows = self.csv.read_text(encoding="utf-8").splitlines(keepends=True)
             with atomic_file(self.csv) as draft:
                 draft.write_text("".join(rows[: self.start_epoch + 1]), encoding="utf-8")
-
-
-def _strip_optimizer(stock: Callable[..., Any], file: Path, **kwargs: Any) -> Any:
-    with diverted(torch, "save", _save):
-        return stock(file, **kwargs)
-
-
-def _save(stock: Callable[..., None], checkpoint: Any, file: Path) -> None:
-    with atomic_file(file) as draft:
-        stock(checkpoint, draft)

@@ -1,8 +1,7 @@
-"""Ultralytics' dataset, made to read strictly, to write nothing over a user's files, and to restore."""
+"""Ultralytics' dataset, made to read strictly and to write nothing over a user's files."""
 
 from __future__ import annotations
 
-import copy
 import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,8 +10,8 @@ from typing import Any, Sequence
 import numpy as np
 from PIL import Image
 from ultralytics.data.dataset import YOLODataset
-from ultralytics.data.utils import check_file_speeds, exif_size
-from ultralytics.utils import LOGGER, NUM_THREADS
+from ultralytics.data.utils import check_file_speeds, exif_size, get_split_fraction
+from ultralytics.utils import LOGGER, NUM_THREADS, colorstr
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.data.dataset import Dataset
@@ -26,8 +25,10 @@ from uod_plugin.restore import Restoration
 class UodDataset(YOLODataset):
     """`contrast_stretch` is the share of training samples whose contrast is changed at random."""
 
-    def __init__(self, *, restoration: Restoration | None = None, contrast_stretch: float = 0, **kwargs: Any) -> None:
-        self.restoration, self.contrast_stretch = restoration, contrast_stretch
+    restoration: Restoration | None = None  # set by `restore_dataset`, after which `load_image` restores
+
+    def __init__(self, *, contrast_stretch: float = 0, **kwargs: Any) -> None:
+        self.contrast_stretch = contrast_stretch
         super().__init__(**kwargs)
 
     @property
@@ -56,7 +57,7 @@ class UodDataset(YOLODataset):
         find = LabelFinder()
         files = [find(Path(image)) for image in self.im_files]
         with ThreadPoolExecutor(NUM_THREADS) as pool:
-            self.shapes = dict(zip(self.im_files, pool.map(_shape, self.im_files)))
+            self.shapes = dict(zip(self.im_files, pool.map(upright_shape, self.im_files)))
         self._warn_of_dim_images()
         class_count = 2**24 if self.single_cls else self.data["nc"]
         posed = self.data.get("has_keypoints", False)
@@ -79,24 +80,25 @@ class UodDataset(YOLODataset):
         if cautions:
             LOGGER.warning(f"{cautions[0]}. `uod data check` lists all such files.")
 
-    def load_image(self, i: int, *args: Any, **kwargs: Any) -> tuple[np.ndarray, tuple[int, int], tuple[int, int]]:
-        if self.restoration is None or self.ims[i] is not None:
-            return super().load_image(i, *args, **kwargs)
-        # Ultralytics rounds the short side up here and to the nearest in prediction. A shallow copy, which shares
-        # the caches, asks for prediction's size, so that both restore the same pixels.
-        sized = copy.copy(self)
-        sized.imgsz = fitted_shape(self.shapes[self.im_files[i]], self.imgsz)
-        image, original, resized = YOLODataset.load_image(sized, i, rect_mode=False)
-        image = self.restoration(image)
-        if self.ims[i] is not None:  # kept for the next mosaics
-            self.ims[i] = image
-        return image, original, resized
-
     def build_transforms(self, hyp: Any) -> Any:
         transforms = super().build_transforms(hyp)
         if self.augment and self.contrast_stretch:
             transforms.insert(-1, _RandomContrast(self.contrast_stretch))
         return transforms
+
+
+def build_dataset(args: Any, data: dict[str, Any], path: Any, mode: str, kind: type = UodDataset, **own: Any) -> Any:
+    """A `kind` of dataset for a trainer's or validator's `args`. `own` arguments win over those that `args` give."""
+    is_training = mode == "train"
+    arguments = {
+        **{name: getattr(args, name) for name in ("imgsz", "rect", "task", "classes")},
+        "cache": args.cache or None,
+        "single_cls": bool(args.single_cls),
+        "fraction": get_split_fraction(args.fraction, mode if is_training else args.split),
+        "pad": 0.0 if is_training else 0.5,
+        "prefix": colorstr(f"{mode}: "),
+    }
+    return kind(img_path=path, data=data, hyp=args, augment=is_training, **{**arguments, **own})
 
 
 class _RandomContrast:
@@ -117,7 +119,7 @@ def fitted_shape(shape: Sequence[int], imgsz: Any) -> tuple[int, ...]:
     return tuple(max(round(side * scale), 1) for side in shape)
 
 
-def _shape(file: str) -> tuple[int, int]:
+def upright_shape(file: str) -> tuple[int, int]:
     """The upright height and width of an image that can be trained on."""
     try:
         with Image.open(file) as image:

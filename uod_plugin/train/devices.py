@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack, contextmanager
-from types import SimpleNamespace
-from typing import Any, Callable, Iterator
+from contextlib import ExitStack
+from typing import Any
 
 import torch
-from torch import distributed, nn
+from torch import distributed
 from ultralytics.engine import trainer as engine
-from ultralytics.engine import validator
 from ultralytics.models.yolo.detect import DetectionTrainer
 from ultralytics.utils import DEFAULT_CFG, LOCAL_RANK, LOGGER, RANK, WORLD_SIZE
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.integration.ownership import has_our_layers
-from uod_plugin.integration.seams import diverted
-from uod_plugin.nn import depthwise
 from uod_plugin.train import cpu
 
 
@@ -42,22 +38,8 @@ class DeviceTuning(DetectionTrainer):
             super()._setup_ddp()
 
     def _do_train(self) -> None:
-        with ExitStack() as stack:
-            self._while_training = stack
-            stack.enter_context(diverted(engine, "check_amp", _fp16_is_finite))
-            stack.enter_context(diverted(engine, "autocast", self._autocast))
-            if self.device.type == "cpu" and self.world_size > 1:
-                # Ultralytics takes any process of a group to have a GPU.
-                gpu = SimpleNamespace(current_device=lambda: 0)
-                stack.enter_context(diverted(validator, "get_torch_device_backend", lambda *_: gpu))
-                stack.enter_context(diverted(validator, "AutoBackend", self._backend_on_cpu))
+        with ExitStack() as self._while_training:
             super()._do_train()
-
-    def _setup_train(self) -> None:
-        if self.device.type != "cpu" or self.world_size < 2:
-            return super()._setup_train()
-        with diverted(engine.nn.parallel, "DistributedDataParallel", _ddp_on_cpu):
-            return super()._setup_train()
 
     def setup_model(self) -> Any:
         checkpoint = super().setup_model()
@@ -80,24 +62,8 @@ class DeviceTuning(DetectionTrainer):
             precision = "bfloat16" if self.bfloat16 else "FP32"
             LOGGER.info(f"CPU training in {precision}, threads: {torch.get_num_threads()}")
 
-    def _autocast(self, stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return _bfloat16() if self.bfloat16 else stock(*args, **kwargs)
 
-    def _backend_on_cpu(self, stock: Callable[..., Any], **kwargs: Any) -> Any:
-        return stock(**{**kwargs, "device": self.device})
-
-
-@contextmanager
-def _bfloat16() -> Iterator[None]:
-    with torch.autocast("cpu", dtype=torch.bfloat16), diverted(nn.functional, "conv2d", depthwise.conv2d):
-        yield
-
-
-def _ddp_on_cpu(stock: Callable[..., Any], model: nn.Module, **kwargs: Any) -> Any:
-    return stock(model, **{**kwargs, "device_ids": None})
-
-
-def _fp16_is_finite(_stock: Callable[..., bool], model: Any) -> bool:
+def fp16_is_finite(model: Any) -> bool:
     """Whether mixed precision works on this GPU. Ultralytics' own check downloads a model to find out."""
     weight = next(model.parameters())
     if weight.device.type in ("cpu", "mps"):

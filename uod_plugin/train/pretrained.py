@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Iterator
 
 import numpy as np
 import torch
 from torch import nn
-from ultralytics.engine import model as engine_model
-from ultralytics.engine import trainer as engine_trainer
 from ultralytics.nn.modules import Bottleneck, Conv
 from ultralytics.utils import LOGGER, RANK
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.integration.ownership import has_our_layers
-from uod_plugin.integration.seams import diverted
 from uod_plugin.motion.background import CHANNELS
-from uod_plugin.nn import AnchorDetect, CSPTiny, TimmBackbone
+from uod_plugin.nn import AnchorDetect, CSPTiny
 from uod_plugin.nn.darknet import EPS, Shape, is_darknet, read_darknet
 
 
@@ -33,7 +29,7 @@ def start_from(model: Any, checkpoint: Any, pretrained: Any) -> None:
     if is_darknet(pretrained):
         filled += load_darknet(model, Path(pretrained).expanduser())
     elif not checkpoint and pretrained is not False:
-        for backbone in (module for module in model.modules() if isinstance(module, TimmBackbone)):
+        for backbone in (module for module in model.modules() if hasattr(module, "load_pretrained")):
             backbone.load_pretrained()
             filled.append(backbone)
             LOGGER.info(f"{backbone.name}: starts from its published weights")
@@ -42,26 +38,21 @@ def start_from(model: Any, checkpoint: Any, pretrained: Any) -> None:
 
 
 def load_first_filters(model: Any, source: dict[str, Any]) -> set[int]:
-    """Between a model with a background input and one without, the filters for the frame itself carry over."""
+    """Between a model with a background input and one without, the filters for the frame itself carry over.
+
+    A model for grey images takes their sum, which answers to grey as they did.
+    """
     name, weight = next(model.named_parameters())
     given = source.get(name)
     if given is None or given.shape[:1] + given.shape[2:] != weight.shape[:1] + weight.shape[2:] or given.ndim != 4:
         return set()
-    if {given.shape[1], weight.shape[1]} != {3, CHANNELS}:
+    if weight.shape[1] == 1 and given.shape[1] in (3, CHANNELS):
+        weight.data.copy_(given[:, :3].sum(1, keepdim=True))
+    elif {given.shape[1], weight.shape[1]} == {3, CHANNELS}:
+        weight.data.zero_()[:, :3] = given[:, :3]
+    else:
         return set()
-    weight.data.zero_()[:, :3] = given[:, :3]
     return {id(weight)}
-
-
-@contextmanager
-def darknet_left_to_us() -> Iterator[None]:
-    """Ultralytics would take a Darknet file in `pretrained=` for a checkpoint."""
-
-    def load(stock: Callable[..., Any], file: Any, *args: Any, **kwargs: Any) -> Any:
-        return (None, None) if is_darknet(file) else stock(file, *args, **kwargs)
-
-    with diverted(engine_model, "load_checkpoint", load), diverted(engine_trainer, "load_checkpoint", load):
-        yield
 
 
 def load_darknet(model: Any, path: Path) -> list[Any]:

@@ -3,48 +3,45 @@
 from __future__ import annotations
 
 import copy
-from itertools import islice
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Mapping
 
 import numpy as np
-import torch
-from ultralytics.engine import trainer as engine
 from ultralytics.nn.tasks import yaml_model_load
 from ultralytics.utils import DEFAULT_CFG, LOGGER, RANK, YAML
 from ultralytics.utils.checks import check_imgsz
-from ultralytics.utils.patches import imread
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.data.clips import clips_of
 from uod_plugin.data.leakage import leak_warning
-from uod_plugin.integration.options import DEFAULTS, is_auto
+from uod_plugin.integration.options import DEFAULTS
 from uod_plugin.integration.ownership import MODEL_OPTIONS, has_our_layers
 from uod_plugin.integration.privacy import go_private
-from uod_plugin.integration.seams import diverted
-from uod_plugin.loss.priors import fit_priors
 from uod_plugin.models import motion, restoration
 from uod_plugin.motion.background import CHANNELS, STEP
-from uod_plugin.nn import AnchorDetect, LightDetect
-from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
-from uod_plugin.restore.tuning import MAX_FRAMES
 from uod_plugin.train.checkpoints import AtomicCheckpoints
 from uod_plugin.train.crop_dataset import CropDataset
-from uod_plugin.train.data_yaml import load_data, our_datasets
 from uod_plugin.train.dataset import UodDataset
 from uod_plugin.train.devices import DeviceTuning
+from uod_plugin.train.loading import Loading
 from uod_plugin.train.mix import Source, labels_of, read_mix
 from uod_plugin.train.optimising import Optimising
-from uod_plugin.train.pretrained import darknet_left_to_us, start_from
+from uod_plugin.train.pretrained import start_from
+from uod_plugin.train.restoring import RestorationCallback, is_same, network_of, restoration_for
 from uod_plugin.train.validator import adopted, scoring_set
 
 DEFAULT_CROP = 0.5
 NOT_WITH_CROPS = ("rect", "mixup", "cutmix", "shear", "perspective", "bgr", "contrast_stretch")
+FOR_COLOUR = ("crop", "water", "motion", "restore")
 RUN_KEY = "uod_run"
 """In the model's YAML dict: the options of the run that trained it, which only a resume reads."""
 
 
-class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
+def uses_crops(options: Mapping[str, Any]) -> bool:
+    return any(options[name] for name in ("crop", "mix", "motion", "water"))
+
+
+class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
     """The model's YAML dict is the record of our options, because Ultralytics drops arguments that it does not know."""
 
     uod_options: ClassVar[dict[str, Any]] = {}
@@ -53,28 +50,28 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
     def __init__(self, cfg: Any = DEFAULT_CFG, overrides: Any = None, _callbacks: Any = None) -> None:
         go_private()  # a DDP worker starts here
         super().__init__(cfg, overrides, _callbacks)
+        given = any(isinstance(callback, RestorationCallback) for callback in self.callbacks["on_train_epoch_start"])
+        if "restore" in self.uod_options or not given:
+            RestorationCallback().add_to(self)
 
     @property
     def network(self) -> Any:
-        """The model that is trained, without its DDP, compile or distillation wrapper."""
-        model = engine.unwrap_model(self.model)
-        return getattr(model, "student_model", model)
+        return network_of(self.model)
 
     @property
     def options(self) -> dict[str, Any]:
         spec = self.network.yaml
         return {**DEFAULTS, **spec.get(RUN_KEY, {}), **{name: spec[name] for name in MODEL_OPTIONS if name in spec}}
 
-    def get_dataset(self) -> dict[str, Any]:
-        data = load_data(engine.check_det_dataset, self.args.data, self.args.split)
-        if "train" not in data:
-            raise UodError(f"{self.args.data}: has no 'train' split")
-        with diverted(engine, "check_det_dataset", lambda *_, **__: data):
-            return super().get_dataset()
-
     def setup_model(self) -> Any:
-        with darknet_left_to_us():  # a DDP worker does not come through `runs.train`
-            return super().setup_model()
+        checkpoint = super().setup_model()
+        self.args.pretrained = self._pretrained  # for the run's record, now that Ultralytics will not load it
+        return checkpoint
+
+    @property
+    def _pretrained(self) -> Any:
+        """A Darknet file comes among our options, because Ultralytics would take it for a checkpoint."""
+        return self.uod_options.get("pretrained", self.args.pretrained)
 
     def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Any:
         if self.resume and getattr(weights, "names", None) != self.data["names"]:
@@ -88,15 +85,32 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
             self._refuse_changes(model.yaml, size)
         else:
             model.yaml.update({name: self.uod_options[name] for name in MODEL_OPTIONS if name in self.uod_options})
-            model.yaml[RUN_KEY] = {name: v for name, v in self.uod_options.items() if name not in MODEL_OPTIONS}
-            start_from(model, weights, self.args.pretrained)
+            model.yaml[RUN_KEY] = {
+                name: value for name, value in self.uod_options.items() if name not in (*MODEL_OPTIONS, "pretrained")
+            }
+            self._drop_defaults_for_colour(model.yaml)
+            start_from(model, weights, self._pretrained)
         model.yaml.pop("motion", None)
+        restore = model.yaml.get("restore")
         if moving:
-            motion.refuse_restoration(model.yaml.pop("restore", None))
+            motion.refuse_restoration(restore)
+        found = restoration_for(self, restore, size, self._training_files)
+        restoration.record(model, found)
+        # Until the callback has run, the model restores its own input if it can: INT8 calibration comes before that.
+        restoration.mark_input(model, restored=bool(found and not found.in_graph))
+        if moving:
             motion.record(model)
-        restoration.record(model, self._restoration(model.yaml.get("restore"), size))
-        restoration.mark_input(model, restored=True)
         return model
+
+    def _drop_defaults_for_colour(self, spec: dict[str, Any]) -> None:
+        """What only the model or its recipe asks for gives way to images that are not in colour, such as sonar."""
+        if self.data["channels"] == 3:
+            return
+        recipe, given = spec.get("recipe") or {}, self.uod_options
+        own = [name for name in FOR_COLOUR if name not in given or given[name] == recipe.get(name)]
+        dropped = [name for name in own if any([spec.pop(name, None), spec[RUN_KEY].pop(name, None)])]
+        if dropped:
+            LOGGER.info(f"the images are not in colour, so training does without {', '.join(dropped)}")
 
     def _uses_motion(self, spec: dict[str, Any]) -> bool:
         """A model that never saw a background must not be given one later, so photos alone cannot train it."""
@@ -104,6 +118,8 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
         if self.resume or not (spec.get("motion") if asked is None else asked):
             return self.resume and bool(spec.get("motion"))
         if self.data["channels"] != 3:
+            if not asked:
+                return False
             raise UodError(f"{self.args.data}: motion=True needs colour images, not {self.data['channels']} channels")
         if motion.has_a_fixed_view(clips_of(list(map(Path, self._training_files()))).values(), np.max(self.args.imgsz)):
             return True
@@ -125,42 +141,20 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
     def _refuse_changes(self, spec: dict[str, Any], size: int) -> None:
         recorded = {**DEFAULTS, **spec.get(RUN_KEY, {}), **spec}
         for name, value in self.uod_options.items():
-            if name == "restore":
-                before = parse_restoration(recorded[name], size)
-                same = before is not None if is_auto(value) else parse_restoration(value, size) == before
-            else:
-                same = value == recorded[name]
+            same = is_same(value, recorded[name], size) if name == "restore" else value == recorded[name]
             if not same:
                 raise UodError(f"{name}={value}: the run to resume has {name}={recorded[name]}; start a new run")
 
-    def _restoration(self, value: Any, size: int) -> Restoration | None:
-        if is_auto(value):
-            files = self._training_files()
-            order = np.random.default_rng(0).permutation(len(files))
-            usable = filter(is_usable, (imread(files[index]) for index in order))
-            images = list(islice(usable, MAX_FRAMES))
-            if not images:
-                raise UodError(f"{self.args.data}: restore=auto found no usable training image")
-            return search(images, size)
-        found = parse_restoration(value, size)
-        if found and self.data["channels"] != 3:
-            raise UodError(f"{self.args.data}: restore= needs colour images, not {self.data['channels']} channels")
-        return found
-
-    def build_dataset(self, img_path: str, mode: str = "train", batch: int | None = None) -> Any:
-        options = self.options
+    def dataset_options(self, mode: str) -> dict[str, Any]:
+        options, head = self.options, self.network.model[-1]
         if mode == "val":
             given = {name: options[name] for name in ("look_ahead",) if options[name] is not None}
-            extra = scoring_set(motion.requested(given, self.network), type(self.network.model[-1]).__name__)
+            extra = scoring_set(motion.requested(given, self.network), type(head).__name__)
             if has_our_layers(self.network.yaml):
-                extra["rect"] = isinstance(self.network.model[-1], LightDetect)
+                extra["rect"] = getattr(head, "scored_on_rectangles", False)
         else:
-            extra = self._crop_set() if any(options[name] for name in ("crop", "mix", "motion", "water")) else {}
-        restore = parse_restoration(options["restore"], self.args.imgsz)
-        with our_datasets(restoration=restore, contrast_stretch=options["contrast_stretch"], **extra):
-            dataset = super().build_dataset(img_path, mode, batch)
-        restoration.require_restoring(dataset, restore)
-        return dataset
+            extra = self._crop_set() if uses_crops(options) else {}
+        return {"contrast_stretch": options["contrast_stretch"], **extra}
 
     def _crop_set(self) -> dict[str, Any]:
         options = self.options
@@ -170,7 +164,8 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
             raise UodError(f"{cause} cannot be used with crop=, water= or motion=; set them to 0 and False")
         crop = options["crop"] or DEFAULT_CROP
         mix = self._mix(options)
-        if any(source.has_ignored_regions for source in mix) and not isinstance(self.network.model[-1], LightDetect):
+        can_ignore = getattr(self.network.model[-1], "can_ignore_regions", False)
+        if any(source.has_ignored_regions for source in mix) and not can_ignore:
             raise UodError(f"{options['mix']}: only YOLO-UOD2's head can use `ignore` and `negatives`")
         given = {name: options[name] for name in ("water", "motion", "min_imgsz")}
         return {"kind": CropDataset, "crop": crop, "mix": mix, **given}
@@ -181,14 +176,15 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
     def set_class_weights(self) -> None:
         """Ultralytics' last step between reading the labels and copying the model for its running average."""
         super().set_class_weights()
-        restoration.mark_input(self.model, restored=True)  # a teacher too
         head = self.network.model[-1]
-        if isinstance(head, AnchorDetect) and not self.resume:
-            priors = head.fixed_priors or fit_priors(self._box_sizes(), head.nl * head.na)
-            head.priors.copy_(torch.tensor(priors).view_as(head.priors))
-            LOGGER.info(f"anchors: {head.priors.flatten(1).int().tolist()}")
+        if hasattr(head, "fit_to_boxes") and not self.resume:
+            head.fit_to_boxes(self._box_sizes)
+
+    def _setup_train(self) -> None:
+        super()._setup_train()
         if RANK <= 0:
             self._report()
+            self._report_frozen()
 
     def _box_sizes(self) -> np.ndarray:
         """Width and height of each training box, in pixels at `imgsz`."""
@@ -210,6 +206,12 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints):
         if leak:
             LOGGER.warning(leak)
 
-    def save_model(self) -> bool:
-        restoration.mark_input(self.ema.ema, restored=False)  # the validator marks it again
-        return super().save_model()
+    def _report_frozen(self) -> None:
+        """Ultralytics lists each tensor, and its manual's `freeze=10` suits only its own backbones."""
+        layers, backbone = self.network.model, len(self.network.yaml["backbone"])
+        trained = {number: [w.requires_grad for w in layer.parameters()] for number, layer in enumerate(layers)}
+        frozen = [number for number, flags in trained.items() if flags and not any(flags)]
+        if frozen:
+            named = ", ".join(f"{number} ({type(layers[number]).__name__})" for number in frozen)
+            say = LOGGER.warning if max(frozen) >= backbone else LOGGER.info
+            say(f"freeze={self.args.freeze} freezes the layers {named}. freeze={backbone} is the backbone alone.")

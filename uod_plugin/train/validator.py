@@ -22,6 +22,7 @@ from uod_plugin.models.motion import Motion
 from uod_plugin.motion.background import CHANNELS
 from uod_plugin.train.clip_dataset import ClipDataset
 from uod_plugin.train.data_yaml import load_data, our_datasets
+from uod_plugin.train.restoring import restore_dataset
 
 
 class UodValidator(DetectionValidator):
@@ -36,8 +37,6 @@ class UodValidator(DetectionValidator):
         if self.dataloader is None:  # a trainer brings its own, which already restores
             self.restore = restoration.requested(self.uod_options, model)
             self.motion, self.head = motion.requested(self.uod_options, model), head_name(model)
-        if trainer:
-            restoration.mark_input(trainer.ema.ema, restored=True)
         with diverted(engine, "check_det_dataset", load_data), diverted(engine, "AutoBackend", _backend):
             return super().__call__(trainer, model, **kwargs)
 
@@ -45,9 +44,9 @@ class UodValidator(DetectionValidator):
         size = -(-int(np.max(self.args.imgsz)) // self.stride) * self.stride
         if not isinstance(self.args.imgsz, list):
             self.args.imgsz = size
-        with our_datasets(restoration=restoration.fixed(self.restore, size), **scoring_set(self.motion, self.head)):
+        with our_datasets(**scoring_set(self.motion, self.head)):
             dataset = super().build_dataset(img_path, mode, batch)
-        restoration.require_restoring(dataset, self.restore)
+        restore_dataset(dataset, restoration.fixed(self.restore, size))
         if not self.args.single_cls:
             model_class = self._classes_by_name()
             for label in dataset.labels:
