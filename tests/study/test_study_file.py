@@ -35,6 +35,10 @@ def second(**entry):
         ({"seeds": 3}, "seeds must be a list"),
         ({"seeds": list(range(3000))}, "3,000 runs"),
         ({"checkpoint": "final"}, "checkpoint must be best or last"),
+        ({"conf": 2}, "conf must be a number from 0.001 to 1"),
+        ({"grid": {"lr0": 0.1}}, "grid must be lines such as"),
+        ({"splits": {"a": {"by": "clip", "folds": 2.5}}}, "the split 'a': folds must be a whole number"),
+        ({"models": [{"label": "a"}]}, "model 1: model must be given"),
         ({"models": []}, "models must be a list"),
         ({"by": "(reef)"}, "does not match"),
         ({"data": "gone.yaml"}, "gone.yaml: no such dataset"),
@@ -53,6 +57,7 @@ def second(**entry):
         (second(model="yolo26n.pt"), "nothing is downloaded"),
         (second(options={"epoch": 3}), "the model 'b': 'epoch' is not an option; did you mean epochs"),
         (second(options={"seed": 3}), "'seed' is not an option of a study"),
+        (second(options={"mix": "more.yaml"}), "mix= cannot be used in a study"),
         (second(options={"iou": 0.5}), "'iou' is not an option of a study"),
         (second(options={"imgsz": "large"}), "imgsz=large"),
         (second(options={"batch": 0}), "batch=0"),
@@ -148,6 +153,19 @@ def test_only_the_very_same_run_shares_a_result(here):
         (here / "own.yaml").write_text(f"epochs: {epochs}\n")
         seen.append(files()[0])
     assert len(set(seen)) == len(seen)
+
+
+@pytest.mark.parametrize("damage", ["", "[1]", '{"scores": 1}'])
+def test_a_damaged_file_of_the_store_is_named(here, damage):
+    splits = {"a": {"by": "clip", "ratio": [2, 1]}}
+    result = planned(here, splits=splits)[0].job.result_file
+    result.parent.mkdir(parents=True)
+    for file in (result, *here.glob("out/splits/*.json")):
+        file.write_text(damage)
+        with pytest.raises(UodError, match=f"{file.name}: is damaged; delete it"):
+            planned(here, splits=splits)
+        file.unlink()
+    assert planned(here, splits=splits)[0].job.result_file == result
 
 
 def test_a_fraction_is_spread_over_the_images(here):

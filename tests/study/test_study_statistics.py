@@ -17,10 +17,11 @@ def test_the_papers_ranks_give_its_p(middle):
     assert ranking.mean_ranks[[0, 3]].tolist() == [4, 1] and ranking.blocks_needed == 3
 
 
-def test_friedman_is_scipys_with_ties():
-    scores = np.random.default_rng(0).integers(4, size=(7, 5))
-    ranking = rank(scores)
-    assert (ranking.chi_squared, ranking.p) == pytest.approx(tuple(stats.friedmanchisquare(*scores.T)))
+def test_friedman_allows_for_ties():
+    """By hand: rank sums of 3, 6.5 and 8.5 give 31/6, and the one tie divides that by 11/12."""
+    ranking = rank([[1, 2, 3], [1, 2, 3], [1, 2, 2]])
+    assert (ranking.chi_squared, ranking.p) == pytest.approx((62 / 11, np.exp(-31 / 11)))
+    assert rank([[0, 1]] * 4 + [[1, 0], [1, 1]]).chi_squared == pytest.approx((4 - 1) ** 2 / (4 + 1))
 
 
 def test_four_wins_of_four_are_not_enough_though_the_approximation_says_so():

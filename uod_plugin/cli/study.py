@@ -9,7 +9,7 @@ from typing import Any, List, Optional
 
 import typer
 
-from uod_plugin.common.console import say
+from uod_plugin.common.console import print_table, say
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.text import quoted
 
@@ -24,11 +24,15 @@ def study(
 ) -> None:
     """Train and score models x options x splits x seeds, and write the tables. Run it again to resume."""
     from uod_plugin.study import report, running, tables
-    from uod_plugin.study.formats import as_markdown
+    from uod_plugin.study.formats import shown
 
     given = dict(map(_option, options or ()))
     outcome = running.run_study(file, out, data=data, options=given, scheduler=scheduler, train=not no_train, say=say)
-    for line in (*as_markdown(tables.accuracy(outcome)).splitlines(), "", *report.notes(outcome)):
+    accuracy = tables.accuracy(outcome)
+    header, *rows = shown(accuracy)
+    say(accuracy.caption)
+    print_table(header, rows, left=2)
+    for line in ("", *report.notes(outcome)):
         say(line)
     say(f"Wrote {out / report.REPORT}, and each table in {out / 'tables'}.")
     if outcome.failures:

@@ -6,7 +6,7 @@ import dataclasses
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, List, Mapping, Sequence
 
 import yaml
 
@@ -57,7 +57,7 @@ def prepare(split: Split, source: Dataset, by: str | None, out: Path) -> list[Da
         shutil.rmtree(folder, ignore_errors=True)
         made = split_dataset(source.file, folder, by=split.by, ratio=split.ratio, folds=split.folds, seed=split.seed)
         write_json(record, made.warnings)
-    notes = read_json(record)
+    notes = read_json(record, List[str], "delete it, and the split is made again")
     folds = [f"fold{number}" for number in range(1, split.folds + 1)] if split.folds else [""]
     named = {f"{split.name} {fold}".strip(): folder / fold / "data.yaml" for fold in folds}
     return [_checked(name, file, split.entries, by, notes) for name, file in named.items()]

@@ -1,11 +1,10 @@
-"""YAML as people write it, and checks of its parts. Mistakes are ValueErrors that say where they are."""
+"""YAML as people write it. Mistakes are ValueErrors that say where they are."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from difflib import get_close_matches
-from typing import Any, Collection, Hashable, Iterable
+from typing import Any, Hashable, Iterable
 
 import yaml
 
@@ -67,47 +66,3 @@ def once(items: Iterable[Hashable], what: str) -> None:
     for item, count in Counter(items).items():
         if count > 1:
             raise ValueError(f"{what} {quoted(str(item))} is given twice")
-
-
-def mapping(value: Any, where: str, keys: Collection[str] | None = None) -> dict[str, Any]:
-    """An empty value is an empty mapping. With `keys`, any other key is a mistake."""
-    if value is None:
-        return {}
-    if not isinstance(value, dict):
-        raise ValueError(f"{where} must hold lines of the form `key: value`")
-    fields = {name(key, f"each key of {where}"): item for key, item in value.items()}
-    if len(fields) < len(value):
-        raise ValueError(f"{where} has a key twice")
-    for key in fields:
-        if keys is not None and key not in keys:
-            similar = get_close_matches(key.lower(), keys, 1)
-            hint = f"did you mean {similar[0]}?" if similar else f"it takes {', '.join(keys)}"
-            raise ValueError(f"{where} has an unknown key {quoted(key)}; {hint}")
-    return fields
-
-
-def listed(value: Any, where: str) -> list[Any]:
-    if not isinstance(value, list) or not value:
-        raise ValueError(f"{where} must be a list that is not empty, such as [a, b]")
-    return value
-
-
-def name(value: Any, where: str) -> str:
-    if isinstance(value, bool) or not isinstance(value, (str, int, float)) or not str(value).strip():
-        raise ValueError(f"{where} must be text; put words such as no and off in quotes")
-    if len(str(value)) > 1000 or "\0" in str(value):
-        raise ValueError(f"{where} must be text of up to 1,000 characters")
-    return str(value).strip()
-
-
-def whole(value: Any, where: str) -> int:
-    if type(value) is not int or not 0 <= value < 2**31:
-        raise ValueError(f"{where} must be a whole number from 0 to {2**31 - 1:,}")
-    return value
-
-
-def choice(value: Any, where: str, choices: Collection[str]) -> str:
-    word = name(value, where).lower().replace("-", "_")
-    if word not in choices:
-        raise ValueError(f"{where} must be {' or '.join(choices)}")
-    return word

@@ -57,14 +57,14 @@ def markdown_text(text: str) -> str:
 
 
 def as_markdown(table: Table) -> str:
-    header, *rows = ([markdown_text(cell) for cell in row] for row in _shown(table))
+    header, *rows = ([markdown_text(cell) for cell in row] for row in shown(table))
     lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
     return "\n".join([markdown_text(table.caption), "", *lines]) + "\n"
 
 
 def as_latex(table: Table) -> str:
     """It needs graphicx, to shrink to the width of the page."""
-    header, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in _shown(table))
+    header, *rows = (" & ".join(map(_latex_text, row)) + r" \\" for row in shown(table))
     lines = [
         r"\begin{table}",
         r"\centering",
@@ -92,7 +92,8 @@ def as_csv(table: Table) -> str:
     return text.getvalue()
 
 
-def _shown(table: Table) -> list[list[str]]:
+def shown(table: Table) -> list[list[str]]:
+    """The header and the rows, as text."""
     return [["" if cell is None else str(cell) for cell in row] for row in (table.header, *table.rows)]
 
 

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from uod_plugin.integration import activation
+from uod_plugin.study.child import kill_with_children
 from uod_plugin.study.store import MARKER, Job
 
 LOG = "log.txt"
@@ -22,24 +23,26 @@ def launch(job: Job) -> str | None:
     if job.result_file.exists():
         return None
     job.folder.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-u", "-m", "uod_plugin.study.child"]
+    command = [sys.executable, "-u", "-m", "uod_plugin.study.child", str(os.getpid())]
     with (job.folder / LOG).open("ab") as log:
         start = log.tell()
         with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=log, stderr=log, cwd=job.folder, env=_environment(), bufsize=0
+            command, stdin=subprocess.PIPE, stdout=log, stderr=log, cwd=job.folder, env=_environment()
         ) as child:
-            # The pipe stays open: the child stops when it closes, however this process ends.
-            child.stdin.write(json.dumps(dataclasses.asdict(job)).encode() + b"\n")  # type: ignore[union-attr]
-            status = child.wait()
+            try:
+                child.communicate(json.dumps(dataclasses.asdict(job)).encode())
+            except BaseException:
+                kill_with_children(child.pid)
+                raise
     if job.result_file.exists():
         return None
     lines = (job.folder / LOG).read_bytes()[start:].decode(errors="replace").strip().splitlines()
-    cause = lines[-1][:500] if status > 0 and lines else f"was killed by signal {-status}"
+    cause = lines[-1][:500] if child.returncode > 0 and lines else f"was killed by signal {-child.returncode}"
     return f"{cause} (see {job.folder / LOG})"
 
 
 def _environment() -> dict[str, str]:
-    environment = {**os.environ, "ULTRALYTICS_SAFE_LOAD": "1", "YOLO_OFFLINE": "1"}
+    environment = {**os.environ, "ULTRALYTICS_SAFE_LOAD": "1", "YOLO_OFFLINE": "1", "PYTHONIOENCODING": "utf-8"}
     if "ultralytics" in sys.modules and activation.requested_threads is None:
         environment.pop("OMP_NUM_THREADS", None)  # importing Ultralytics has set it, and not the user
     return environment

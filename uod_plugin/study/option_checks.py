@@ -60,6 +60,8 @@ def _recipe(file: Any) -> dict[str, Any]:
 
 
 def _check(name: str, value: Any) -> None:
+    if name == "mix":
+        raise UodError("mix= cannot be used in a study, which would not notice a change in the datasets that it lists")
     if name not in _TRAINING:
         raise UodError(f"'{name}' is not an option of a study: the study sets it, or it has no part in training")
     is_number = type(value) in (int, float)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from pathlib import Path
 
-from uod_plugin.common.files import atomic_file
+from uod_plugin.common.files import atomic_files
 from uod_plugin.study import comparisons, tables
 from uod_plugin.study.formats import as_csv, as_latex, as_markdown, markdown_text
 from uod_plugin.study.outcome import Outcome
@@ -18,6 +18,7 @@ def write_report(outcome: Outcome, out: Path) -> None:
     made = [make(outcome) for make in (tables.accuracy, tables.classes, tables.groups, tables.cost)]
     made += [*comparisons.tests(outcome), tables.runs(outcome)]
     page = [f"# {markdown_text(outcome.study.title)}\n", "".join(f"- {markdown_text(n)}\n" for n in notes(outcome))]
+    texts = {}
     for table in made:
         # A table is copied into a paper alone, so each says so itself.
         partial = f" Incomplete: {len(outcome.missing)} of {len(outcome.runs)} runs are missing." * bool(
@@ -25,9 +26,10 @@ def write_report(outcome: Outcome, out: Path) -> None:
         )
         table = dataclasses.replace(table, caption=table.caption + partial)
         for suffix, write in ((".md", as_markdown), (".tex", as_latex), (".csv", as_csv)):
-            _write(out / "tables" / f"{table.name}{suffix}", write(table))
+            texts[table.name + suffix] = write(table)
         page += [f"## {table.name.title()}\n", as_markdown(table)]
-    _write(out / REPORT, "\n".join(page))
+    _write(out / "tables", texts)
+    _write(out, {REPORT: "\n".join(page)})
 
 
 def notes(outcome: Outcome) -> list[str]:
@@ -50,6 +52,7 @@ def notes(outcome: Outcome) -> list[str]:
     return lines
 
 
-def _write(path: Path, text: str) -> None:
-    with atomic_file(path) as draft:
-        draft.write_bytes(text.encode(errors="backslashreplace"))
+def _write(folder: Path, texts: dict[str, str]) -> None:
+    with atomic_files(folder) as draft:
+        for name, text in texts.items():
+            (draft / name).write_bytes(text.encode(errors="backslashreplace"))

@@ -11,12 +11,11 @@ from typing import Any, Mapping, Sequence
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.text import quoted, read_text
 from uod_plugin.integration.lookup import CFG
-from uod_plugin.study.document import choice, listed, mapping, name, once, parse, whole
+from uod_plugin.study.document import once, parse
+from uod_plugin.study.schema import SplitEntry, StudyFile, validated
 
 MAX_RUNS = 2000
 MAX_VARIANTS = 200
-_KEYS = ("title", "data", "splits", "models", "options", "grid", "seeds", "checkpoint", "by", "metric", "conf")
-_SPLIT_KEYS = ("data", "by", "ratio", "folds", "seed", "models")
 
 
 @dataclass(frozen=True)
@@ -59,8 +58,7 @@ def read_study(study: str | Path, data: str | Path | None = None, options: Mappi
     """`study` is a file, or the name of one that ships. `data` and `options` replace the file's."""
     file = _find(Path(study))
     try:
-        fields = mapping(parse(read_text(file, limit_mib=1)), "the study", _KEYS)
-        return _study(file, {key: value for key, value in fields.items() if value is not None}, data, options or {})
+        return _study(file, validated(parse(read_text(file, limit_mib=1))), data, options or {})
     except ValueError as error:
         raise UodError(f"{file}: {error}") from None
 
@@ -75,93 +73,62 @@ def _find(study: Path) -> Path:
     raise UodError(f"{study}: no such study file; these ship: {', '.join(file.name for file in shipped)}")
 
 
-def _study(file: Path, fields: dict[str, Any], data: str | Path | None, given: Mapping[str, Any]) -> Study:
+def _study(file: Path, fields: StudyFile, data: str | Path | None, given: Mapping[str, Any]) -> Study:
     variants = _variants(file, fields, given)
     entries = list(dict.fromkeys(variant.entry for variant in variants))
     if data is not None:
         data = str(Path(data).absolute() if Path(data).exists() else data)
-    common = data or (_beside(file, name(fields["data"], "data")) if "data" in fields else None)
-    described = mapping(fields.get("splits"), "splits") or {"given": None}
-    splits = [_split(file, label, value, common, entries) for label, value in described.items()]
+    common = data or (fields.data and _beside(file, fields.data))
+    described = fields.splits or {"given": SplitEntry.model_validate({})}
+    splits = [_split(file, label, entry, common, entries) for label, entry in described.items()]
     if data and all(split.data != data for split in splits):
         raise ValueError("every split names its own data, so --data would have no effect")
     for entry in entries:
         if not any(entry in split.entries for split in splits):
             raise ValueError(f"the model {quoted(entry)} runs on no split")
 
-    seeds = [whole(seed, "each of seeds") for seed in listed(fields.get("seeds", [0]), "seeds")]
-    once(seeds, "the seed")
-    runs = len(seeds) * sum((s.folds or 1) * len(s.entries) for s in splits) * len(variants) // len(entries)
+    once(fields.seeds, "the seed")
+    runs = len(fields.seeds) * sum((s.folds or 1) * len(s.entries) for s in splits) * len(variants) // len(entries)
     if runs > MAX_RUNS:
         raise ValueError(f"asks for {runs:,} runs, and the limit is {MAX_RUNS:,}")
-    conf = fields.get("conf", 0.25)
-    if type(conf) not in (int, float) or not 0.001 <= conf <= 1:
-        raise ValueError("conf must be a number from 0.001 to 1")
-    return Study(
-        file,
-        name(fields.get("title", file.stem), "title"),
-        variants,
-        splits,
-        seeds,
-        choice(fields.get("checkpoint", "best"), "checkpoint", ("best", "last")),
-        _grouping(file, fields.get("by"), "by"),
-        choice(fields.get("metric", "map50"), "metric", ("map50", "map50_95")),
-        conf,
-    )
+    title, by = fields.title or file.stem, _grouping(file, fields.by)
+    return Study(file, title, variants, splits, fields.seeds, fields.checkpoint, by, fields.metric, fields.conf)
 
 
-def _variants(file: Path, fields: dict[str, Any], given: Mapping[str, Any]) -> list[Variant]:
-    common = _options(file, fields.get("options"), "options")
-    grid = {key: listed(values, f"grid: {key}") for key, values in mapping(fields.get("grid"), "grid").items()}
-    models = listed(fields.get("models"), "models")
-    if len(models) * math.prod(map(len, grid.values())) > MAX_VARIANTS:
+def _variants(file: Path, fields: StudyFile, given: Mapping[str, Any]) -> list[Variant]:
+    common, grid = _options(file, fields.options), fields.grid
+    if len(fields.models) * math.prod(map(len, grid.values())) > MAX_VARIANTS:
         raise ValueError(f"its models and grid give more than {MAX_VARIANTS} combinations, which is the limit")
     variants = []
-    for number, item in enumerate(models, 1):
-        where = f"model {number}"
-        entry = mapping(item, where, ("label", "model", "options")) if isinstance(item, dict) else {"model": item}
-        if entry.get("model") is None:
-            raise ValueError(f"{where} needs `model: FILE`")
-        model = name(entry["model"], where)
-        label = name(entry.get("label", Path(model).stem), f"the label of {where}")
-        own = _options(file, entry.get("options"), f"the options of {where}")
+    for number, entry in enumerate(fields.models, 1):
+        label, own = entry.label or Path(entry.model).stem, _options(file, entry.options)
         for key in grid.keys() & {*own, *given}:
-            raise ValueError(f"the grid varies {quoted(key)}, so neither {where} nor the command may set it")
+            raise ValueError(f"the grid varies {quoted(key)}, so neither model {number} nor the command may set it")
         for values in itertools.product(*grid.values()):
             point = dict(zip(grid, values))
             full = " ".join([label, *(f"{key}={value}" for key, value in point.items())])
-            variants.append(Variant(full, label, model, (common, own, _options(file, point, "grid"), given)))
+            variants.append(Variant(full, label, entry.model, (common, own, _options(file, point), given)))
     once((variant.label for variant in variants), "the label")
     return variants
 
 
-def _options(file: Path, value: Any, where: str) -> dict[str, Any]:
-    options = mapping(value, where)
+def _options(file: Path, options: Mapping[str, Any]) -> dict[str, Any]:
     files = {key: _beside(file, options[key]) for key in ("cfg", "pretrained") if isinstance(options.get(key), str)}
     return {**options, **files}
 
 
-def _split(file: Path, label: str, value: Any, common: str | None, entries: Sequence[str]) -> Split:
-    where = f"the split {quoted(label)}"
-    fields = mapping({"data": value} if isinstance(value, str) else value, where, _SPLIT_KEYS)
-    data = _beside(file, name(fields["data"], f"{where}: data")) if "data" in fields else common
+def _split(file: Path, label: str, entry: SplitEntry, common: str | None, entries: Sequence[str]) -> Split:
+    data, chosen = _beside(file, entry.data) if entry.data else common, entry.models or entries
     if not data:
         raise ValueError("names no dataset: add `data: FILE`, or pass --data")
-    chosen = [name(entry, f"{where}: models") for entry in listed(fields.get("models", entries), f"{where}: models")]
     for unknown in set(chosen) - set(entries):
-        raise ValueError(f"{where} names {quoted(unknown)}, which is no model's label")
-    if fields.get("by") is None and fields.keys() & {"ratio", "folds", "seed"}:
-        raise ValueError(f"{where} needs `by`: clip, frame, a pattern or a CSV")
-    ratio = fields.get("ratio")
-    if ratio is not None and not (isinstance(ratio, list) and all(type(part) in (int, float) for part in ratio)):
-        raise ValueError(f"{where}: ratio must be a list of numbers, such as [8, 1, 1]")
-    folds = whole(fields["folds"], f"{where}: folds") if "folds" in fields else None
-    seed = whole(fields.get("seed", 0), f"{where}: seed")
-    return Split(label, data, chosen, _grouping(file, fields.get("by"), f"{where}: by"), ratio, folds, seed)
+        raise ValueError(f"the split {quoted(label)} names {quoted(unknown)}, which is no model's label")
+    if entry.by is None and entry.model_fields_set & {"ratio", "folds", "seed"}:
+        raise ValueError(f"the split {quoted(label)} needs `by`: clip, frame, a pattern or a CSV")
+    return Split(label, data, chosen, _grouping(file, entry.by), entry.ratio, entry.folds, entry.seed)
 
 
-def _grouping(file: Path, value: Any, where: str) -> str | None:
-    by = None if value is None else name(value, where)
+def _grouping(file: Path, by: str | None) -> str | None:
     return _beside(file, by) if by and by.lower().endswith((".csv", ".tsv")) else by
 
 

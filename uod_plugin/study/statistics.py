@@ -49,8 +49,11 @@ def rank(scores: Sequence[Sequence[float]]) -> Ranking:
     ranks = stats.rankdata(-np.asarray(scores, float), axis=1)
     blocks, models = ranks.shape
     centred = ranks - (models + 1) / 2
-    spread, variance = (centred.sum(axis=0) ** 2).sum(), (centred**2).sum() / (models - 1)  # this form allows for ties
-    chi_squared = spread / variance if variance else 0.0
+    spread = (centred.sum(axis=0) ** 2).sum()
+    if models > 2 and spread:
+        chi_squared = stats.friedmanchisquare(*ranks.T).statistic
+    else:  # SciPy takes neither two models, for which this is the sign test, nor scores that are all tied
+        chi_squared = spread / (centred**2).sum() if spread else 0.0
 
     generator = np.random.default_rng(0)
     sums = sum(generator.permuted(np.tile(block, (SHUFFLES, 1)), axis=1) for block in centred)

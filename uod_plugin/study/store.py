@@ -1,12 +1,11 @@
 """A study's folder: its format, and the records of its runs."""
 
-from __future__ import annotations
-
-import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Mapping, Optional, Sequence
+
+from pydantic import TypeAdapter
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_file, check_writable, visible_entries
@@ -28,7 +27,7 @@ class Job:
     parts: Mapping[str, str]  # the fingerprints of train, val and perhaps test
     seed: int
     checkpoint: str
-    by: str | None
+    by: Optional[str]
     conf: float
     name: str
     training: str  # fingerprints
@@ -49,10 +48,17 @@ class Job:
 
 
 @dataclass(frozen=True)
+class TimeSpent:
+    wall_s: float
+    cpu_s: float
+    machine: str
+
+
+@dataclass(frozen=True)
 class Result:
     """`scores[part][group][class]` holds the figures of `uod eval`. `val_curve` is empty without validation."""
 
-    scores: Mapping[str, Mapping[str, Mapping[str, Mapping[str, float | None]]]]
+    scores: Mapping[str, Mapping[str, Mapping[str, Mapping[str, Optional[float]]]]]
     notes: Sequence[str]
     val_curve: Sequence[float]
     loss_curve: Sequence[float]
@@ -69,8 +75,7 @@ def check_folder(out: Path) -> None:
     """Refuse a folder that is somebody else's, or a later version's."""
     check_writable(out)
     if (out / MARKER).exists():
-        marker = read_json(out / MARKER)
-        if not isinstance(marker, dict) or marker.get("format") != FORMAT:
+        if read_json(out / MARKER).get("format") != FORMAT:
             raise UodError(
                 f"{out}: was written by a newer uod_plugin, or by something else; upgrade, or choose another"
             )
@@ -78,20 +83,22 @@ def check_folder(out: Path) -> None:
         raise UodError(f"{out}: is neither empty nor a study's folder; choose another")
 
 
-def read_result(job: Job) -> Result | None:
+def read_result(job: Job) -> Optional[Result]:
     if not job.result_file.exists():
         return None
-    record = read_json(job.result_file)
-    if not isinstance(record, dict) or set(record) != {field.name for field in dataclasses.fields(Result)}:
-        raise UodError(f"{job.result_file}: is damaged; delete it, and the run is scored again")
-    return Result(**record)
+    advice = "delete it, and the run is scored again"
+    result = read_json(job.result_file, Result, advice)
+    if not all(result.scores.get(part) for part in job.parts if part != "train"):
+        raise UodError(f"{job.result_file}: is damaged; {advice}")
+    return result
 
 
-def read_json(path: Path) -> Any:
+def read_json(path: Path, kind: Any = dict, advice: str = "restore or delete it") -> Any:
+    """The file's value as a `kind`, which is any type that pydantic knows."""
     try:
-        return json.loads(path.read_text(encoding="utf-8"))
+        return TypeAdapter(kind).validate_python(json.loads(path.read_text(encoding="utf-8")))
     except (ValueError, RecursionError):
-        raise UodError(f"{path}: is damaged; restore or delete it") from None
+        raise UodError(f"{path}: is damaged; {advice}") from None
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -15,12 +15,13 @@ import ultralytics
 
 from uod_plugin import __version__
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.text import read_text
 from uod_plugin.evaluate.evaluation import evaluate
 from uod_plugin.evaluate.metrics import ALL
 from uod_plugin.integration.detector import open_dataset
 from uod_plugin.study import fingerprints, training
 from uod_plugin.study.datasets import thinned
-from uod_plugin.study.store import Job, Result, read_json, write_json
+from uod_plugin.study.store import Job, Result, TimeSpent, read_json, write_json
 
 
 def complete(job: Job) -> None:
@@ -35,19 +36,32 @@ def complete(job: Job) -> None:
         scores, notes = _score(job)
     finally:
         _require_same_data(job, spoilt=folder)
-    with (folder / "results.csv").open(encoding="utf-8", newline="") as file:
-        epochs = list(csv.DictReader(file))
-    validated = epochs if job.options.get("val", True) else []
+    val_curve, loss_curve = _curves(folder / "results.csv", job.options.get("val", True))
     result = Result(
         scores,
         notes,
-        val_curve=[float(epoch["metrics/mAP50-95(B)"]) for epoch in validated],
-        loss_curve=[sum(float(epoch[key]) for key in epoch if key.startswith("train/")) for epoch in epochs],
-        **read_json(folder / "time.json"),
+        val_curve,
+        loss_curve,
+        **dataclasses.asdict(_time_spent(folder)),
         **training.size_of(job.weights)._asdict(),
         versions=f"uod_plugin {__version__}, ultralytics {ultralytics.__version__}",
     )
     write_json(job.result_file, dataclasses.asdict(result))
+
+
+def _curves(file: Path, validated: bool) -> tuple[list[float], list[float]]:
+    """For each epoch, the val mAP50-95 and the sum of the training losses."""
+    try:
+        epochs = list(csv.DictReader(read_text(file, limit_mib=64).splitlines()))
+        losses = [sum(float(epoch[key]) for key in epoch if key.startswith("train/")) for epoch in epochs]
+        return [float(epoch["metrics/mAP50-95(B)"]) for epoch in epochs if validated], losses
+    except (KeyError, TypeError, ValueError, AttributeError, csv.Error):
+        raise UodError(f"{file}: is damaged; delete its folder, and the run is trained again") from None
+
+
+def _time_spent(folder: Path) -> TimeSpent:
+    file, advice = folder / "time.json", "delete it, and the time so far counts as 0"
+    return read_json(file, TimeSpent, advice) if file.exists() else TimeSpent(0, 0, "unknown")
 
 
 def _require_same_data(job: Job, spoilt: Path | None = None) -> None:
@@ -65,12 +79,11 @@ def _train(job: Job, yolo: Any, folder: Path) -> None:
         data = thinned(open_dataset(data, "val"), options.pop("fraction"), job.folder)
     if not (folder / "weights" / "last.pt").exists():
         shutil.rmtree(folder, ignore_errors=True)
-    record = folder / "time.json"
-    before = read_json(record) if record.exists() else {"wall_s": 0, "cpu_s": 0}
-    wall_s, cpu_s = before["wall_s"] - time.perf_counter(), before["cpu_s"] - _cpu_s()
+    before = _time_spent(folder)
+    wall_s, cpu_s = before.wall_s - time.perf_counter(), before.cpu_s - _cpu_s()
 
     def note_time(machine: str) -> None:
-        write_json(record, {"wall_s": wall_s + time.perf_counter(), "cpu_s": cpu_s + _cpu_s(), "machine": machine})
+        write_json(folder / "time.json", vars(TimeSpent(wall_s + time.perf_counter(), cpu_s + _cpu_s(), machine)))
 
     training.train(yolo, data, folder, {**options, "seed": job.seed}, note_time)
 
