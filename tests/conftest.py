@@ -43,7 +43,7 @@ def installed_command(name):
     def run(*args, cwd=None, env=None, ok=True):
         """Run the real command. `ok` is whether it must succeed; the result's `output` joins both streams."""
         command = [str(Path(sys.executable).with_name(name)), *map(str, args)]
-        done = subprocess.run(command, cwd=cwd, env=user_environment(env), capture_output=True, text=True)
+        done = subprocess.run(command, cwd=cwd, env=user_environment(env), capture_output=True, errors="replace")
         done.output = done.stdout + done.stderr
         assert (done.returncode == 0) == ok, done.output[-4000:]
         return done

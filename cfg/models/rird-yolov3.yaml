@@ -1,4 +1,4 @@
-# RIRD-YOLOv3: yolov3-anchor.yaml on restored pictures.
+# RIRD-YOLOv3: yolov3-anchor.yaml on restored images.
 nc: 6 # replaced by the dataset's count
 anchors: 3 # a level, fitted to the labels
 recipe: cfg/recipes/underwater.yaml # training defaults

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from uod_plugin.study.convergence import still_learning
-from uod_plugin.study.statistics import rank, welch_p
+from uod_plugin.study.statistics import rank, still_learning, welch_p
 
 
 @pytest.mark.parametrize("middle", [(2, 3), (3, 2)])

@@ -159,9 +159,11 @@ def test_real_data_trains_as_it_comes(name, classes, train, slim, shared):
 
 
 def test_a_runs_own_args_yaml_repeats_it(yolo, slim, quick, words, same_weights, tmp_path):
-    first, again = tmp_path / "runs/train", tmp_path / "again"
+    first, again = tmp_path / "runs/train", tmp_path / "Łeba_沖縄"
     yolo("train", f"model={slim}", "label_smoothing=0.3", "restore=stretch", *words(quick), cwd=tmp_path)
-    yolo("train", f"cfg={first / 'args.yaml'}", f"save_dir={again}", cwd=tmp_path)
+    western = {"PYTHONIOENCODING": "cp1252"}  # as in a log on Windows
+    done = yolo("train", f"cfg={first / 'args.yaml'}", f"save_dir={again}", cwd=tmp_path, env=western)
+    assert "Traceback" not in done.output
     assert same_weights(first / "weights/last.pt", again / "weights/last.pt")
 
 

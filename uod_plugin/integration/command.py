@@ -7,6 +7,7 @@ import traceback
 from difflib import get_close_matches
 from typing import Any, Callable, Iterable
 
+from uod_plugin.common.console import tolerate_any_encoding
 from uod_plugin.common.errors import UodError
 from uod_plugin.integration.lookup import DEMO
 from uod_plugin.integration.options import DEFAULTS, take_options
@@ -46,6 +47,7 @@ def _check_dict_alignment(stock: Callable[..., None], base: Any, custom: Any, *a
     if "model" not in custom and is_our_file(resume):
         custom["model"] = resume  # or a default model is downloaded, only to be thrown away
     if is_our_file(custom.get("model")):
+        tolerate_any_encoding()
         check_arguments(custom, also_valid=base)
         if custom.get("mode", "train") == "train" and custom.get("data") is None and not resume:
             custom["data"] = DEMO

@@ -44,7 +44,7 @@ def record(model: DetectionModel, restoration: Restoration | None) -> None:
 
 
 def mark_input(model: Any, *, restored: bool) -> None:
-    """Tell each network in `model` whether its input has been dealt with."""
+    """Tell each network in `model` whether its input is restored already."""
     for module in getattr(model, "modules", tuple)():
         if isinstance(module, RestoringModel):
             module.input_is_restored = restored

@@ -1,7 +1,7 @@
 """Restoration as a layer, so that an exported file needs nothing in front of it.
 
-`uod_plugin.restore` is the definition: it restores a picture, which is then padded. This layer gets the padded input,
-finds the picture in it, and does the same sums. It uses only operators that TensorRT 8.2 has, and takes means of
+`uod_plugin.restore` is the definition: it restores an image, which is then padded. This layer gets the padded input,
+finds the image in it, and does the same sums. It uses only operators that TensorRT 8.2 has, and takes means of
 values within ±1, one axis at a time, so that nothing overflows in FP16.
 """
 
@@ -35,23 +35,23 @@ class RestorationLayer(nn.Module):
         columns = _first_to_last(off_grey.amax(2).amax(1)).unsqueeze(1).unsqueeze(2)
         mask = rows * columns
 
-        def picture_mean(masked: Tensor) -> Tensor:
+        def image_mean(masked: Tensor) -> Tensor:
             by_row = masked.mean(3, keepdim=True) / columns.mean(3, keepdim=True).clamp(1e-4, 1)
             return by_row.mean(2, keepdim=True) / rows.mean(2, keepdim=True).clamp(1e-4, 1)
 
-        mean = picture_mean(x * mask)
+        mean = image_mean(x * mask)
         if self.restoration.method == "grey-world":
             restored = _grey_world(x, mean)
         else:
             centred = (x - mean) * mask
-            deviation = picture_mean(centred * centred).sqrt()
+            deviation = image_mean(centred * centred).sqrt()
             sharp = x if self.wiener is None else _to_bytes(self.wiener(centred, rows, columns) + mean)
             restored = _stretch(sharp, mean, deviation, self.restoration.gamma)
         return restored * mask + (1 - mask) * (PADDING / 255)
 
 
 class MaskedWiener(nn.Module):
-    """The Wiener kernel on an input that is zero outside the picture. A neighbour there counts as the centre pixel."""
+    """The Wiener kernel on an input that is zero outside the image. A neighbour there counts as the centre pixel."""
 
     down: Tensor
     across: Tensor
@@ -68,7 +68,7 @@ class MaskedWiener(nn.Module):
         self.register_buffer("colour_down", self.down.transpose(0, 1).repeat(3, 1, 1, 1))
 
     def forward(self, x: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-        """`rows` (B, 1, H, 1) and `columns` (B, 1, 1, W) are 1 within the picture."""
+        """`rows` (B, 1, H, 1) and `columns` (B, 1, 1, W) are 1 within the image."""
         conv, sideways, upright = nn.functional.conv2d, (0, self.reach), (self.reach, 0)
         filtered = conv(
             conv(x, self.colour_across, padding=sideways, groups=3), self.colour_down, padding=upright, groups=3
@@ -80,7 +80,7 @@ class MaskedWiener(nn.Module):
 
 
 def _first_to_last(off_grey: Tensor) -> Tensor:
-    """(B, N): 1 from the first line that is not padding to the last. Grey lines between them belong to the picture."""
+    """(B, N): 1 from the first line that is not padding to the last. Grey lines between them belong to the image."""
     live = (off_grey > 0.5 / 255).type_as(off_grey)
     length = off_grey.size(1)
     place = (torch.arange(length) - length // 2).type_as(off_grey).unsqueeze(0)  # FP16 counts exactly to ±2048

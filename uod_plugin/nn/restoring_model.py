@@ -1,4 +1,4 @@
-"""The class of a checkpoint that was trained on restored pictures."""
+"""The class of a checkpoint that was trained on restored images."""
 
 from __future__ import annotations
 

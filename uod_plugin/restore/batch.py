@@ -89,7 +89,7 @@ def restore_files(
     plan = plan_for(source, out)
 
     with atomic_folder(out) as draft, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="PIL")  # its remarks on odd metadata and on large pictures
+        warnings.filterwarnings("ignore", module="PIL")  # its remarks on odd metadata and on large images
         samples = list(islice(_samples(plan.tasks, size), MAX_FRAMES))
         report = RestoreReport(
             search(samples, size, optimiser, seed) if is_auto and samples else restoration, [], [], []
@@ -97,7 +97,7 @@ def restore_files(
         for finding in plan.ledger.findings:
             (report.notes if finding.outcome == "noted" else report.problems).append(str(finding))
         if is_auto and not samples:
-            report.notes.append(f"{source}: has no usable picture to search on, so the defaults were used")
+            report.notes.append(f"{source}: has no usable image to search on, so the defaults were used")
 
         images = [task for task in plan.tasks if not is_video(task.source)]
         results = in_threads(lambda task: _attempt(task, draft, report), images, "Restoring images")
@@ -118,7 +118,7 @@ def restore_files(
 
 
 def _samples(tasks: Sequence[Task], size: int) -> Iterator[np.ndarray]:
-    """Usable pictures, from files that are spread over the whole list however few are taken."""
+    """Usable images, from files that are spread over the whole list however few are taken."""
     stride = max(1, len(tasks) // MAX_FRAMES)
     for task in (task for start in range(stride) for task in tasks[start::stride]):
         try:

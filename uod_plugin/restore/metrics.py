@@ -1,4 +1,4 @@
-"""UIQM and UCIQE, two scores of underwater pictures that need no reference. docs/restoration.md has the conventions."""
+"""UIQM and UCIQE, two scores of underwater images that need no reference. docs/restoration.md has the conventions."""
 
 from __future__ import annotations
 

@@ -81,14 +81,14 @@ class Restoration:
         result = image.copy()
         left, top, width, height = cv2.boundingRect((image != PADDING).any(axis=2).astype(np.uint8))
         if width:
-            picture = np.s_[top : top + height, left : left + width]
-            result[picture] = self._restore(image[picture])
+            inside = np.s_[top : top + height, left : left + width]
+            result[inside] = self._restore(image[inside])
         return result
 
     def full_size(self, image: np.ndarray) -> np.ndarray:
-        """Restore a picture of any size, so that it looks at `size` as if it had been restored there.
+        """Restore an image of any size, so that it looks at `size` as if it had been restored there.
 
-        A large picture gains what the filter changes at `size`. Filtering it directly would erase its finer detail,
+        A large image gains what the filter changes at `size`. Filtering it directly would erase its finer detail,
         which W takes for noise.
         """
         require_bgr(image)

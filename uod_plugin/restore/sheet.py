@@ -15,7 +15,7 @@ HEADING = 32
 
 
 def before_and_after(pairs: Sequence[tuple[np.ndarray, np.ndarray]], caption: str) -> np.ndarray:
-    """One BGR picture with a row for each pair. `caption` heads the second column."""
+    """One BGR image with a row for each pair. `caption` heads the second column."""
     rows = [np.full((HEADING, 2 * TILE + 3 * GAP, 3), 255, np.uint8)]
     for column, text in enumerate(("before", caption)):
         place = (GAP + column * (TILE + GAP), HEADING - 10)

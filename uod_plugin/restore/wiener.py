@@ -11,7 +11,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-TOLERANCE = 0.025  # of the fitted response; on real pictures it comes to about 0.15 grey levels
+TOLERANCE = 0.025  # of the fitted response; on real images it comes to about 0.15 grey levels
 
 
 def response(rho: np.ndarray, k: float, r: float) -> np.ndarray:
@@ -41,7 +41,7 @@ def taps(k: float, r: float) -> tuple[np.ndarray, np.ndarray]:
 def wiener(image: np.ndarray, k: float, r: float) -> np.ndarray:
     """Filter a (height, width, 3) uint8 image. A neighbour beyond the edge counts as the centre pixel.
 
-    Unlike mirroring, that rule can be followed in a graph which finds the picture's edge inside a padded input.
+    Unlike mirroring, that rule can be followed in a graph which finds the image's edge inside a padded input.
     """
     down, across = taps(k, r)
     last, total, *others = (

@@ -1,4 +1,4 @@
-"""The Friedman test and Nemenyi's pairwise test, as in Demšar 2006, "Statistical Comparisons of Classifiers"."""
+"""A study's statistics. Friedman's and Nemenyi's tests follow Demšar 2006 (JMLR 7)."""
 
 from __future__ import annotations
 
@@ -13,6 +13,9 @@ from scipy import stats
 
 LEVEL = 0.05
 SHUFFLES = 20_000
+FEWEST_EPOCHS = 5
+_GAIN = 0.02
+_FLOOR = 0.01  # a val mAP50-95 below this is noise
 
 
 @dataclass(frozen=True)
@@ -77,3 +80,17 @@ def welch_p(one: Sequence[float], other: Sequence[float]) -> float:
     if not spread and not other_spread:
         return float(mean == other_mean)
     return float(stats.ttest_ind_from_stats(mean, spread, len(one), other_mean, other_spread, len(other), False)[1])
+
+
+def still_learning(val_curve: Sequence[float], loss_curve: Sequence[float]) -> bool:
+    """Whether the last fifth of the epochs beat the fifth before by 2%, on val or else in the training loss.
+
+    A run too short to tell counts as still learning.
+    """
+    if len(loss_curve) < FEWEST_EPOCHS:
+        return True
+    on_val = max(val_curve, default=0) >= _FLOOR
+    curve = val_curve if on_val else [-loss for loss in loss_curve]
+    span = math.ceil(len(curve) / 5)
+    before, last = float(np.mean(curve[-2 * span : -span])), float(np.mean(curve[-span:]))
+    return not last - before <= _GAIN * abs(before)  # so written, a loss of NaN has not converged

@@ -5,10 +5,9 @@ from __future__ import annotations
 from typing import Collection, Iterator, Mapping
 
 from uod_plugin.evaluate.metrics import ALL, MEAN
-from uod_plugin.study.convergence import still_learning
 from uod_plugin.study.formats import Cell, Figure, Table, over_seeds
 from uod_plugin.study.outcome import Outcome, figure
-from uod_plugin.study.statistics import LEVEL, welch_p
+from uod_plugin.study.statistics import LEVEL, still_learning, welch_p
 from uod_plugin.study.store import Result
 
 AP = {"map50": "mAP50", "map50_95": "mAP50-95"}
