@@ -14,7 +14,7 @@ import numpy as np
 
 from uod_plugin.data.clips import frames_of
 from uod_plugin.data.leakage import name_leak
-from uod_plugin.data.pictures import inspect_all
+from uod_plugin.data.inspection import inspect_all
 from uod_plugin.data.similarity import pixel_leak
 from uod_plugin.data.split import split_groups
 

@@ -80,4 +80,4 @@ def test_a_picture_named_after_a_clip_does_not_swallow_its_frames():
 def test_a_val_folder_copied_from_train_is_a_leak_and_a_namesake_is_not(files):
     train = [files.image(f"train/IMG_000{seed}.bmp", seed=seed) for seed in (1, 2)]
     val = [files.image("val/IMG_0001.bmp", seed=1), files.image("val/IMG_0002.bmp", seed=3)]
-    assert "1 of 2 val images are also in train" in leak_warning(train, val)
+    assert "1 of the 2 val images that were compared have a near-duplicate" in leak_warning(train, val)

@@ -51,8 +51,7 @@ def import_(
     say(f"Wrote {out / 'data.yaml'}" + (f"; every finding is in {out / REPORT}." if report.ledger.findings else "."))
     for split in ("train", "val"):
         if split not in report.splits:
-            say(f"warning: there is no {split} split, so train and val are the same images and a score means nothing.")
-            say(f"Before training, run: uod data split {out / 'data.yaml'} --out DIR")
+            say(f"There is no {split} split. Before training, run: uod data split {out / 'data.yaml'} --out DIR")
             break
 
 
@@ -85,7 +84,9 @@ def check(
 def split(
     data: Path = typer.Argument(..., metavar="DATA.yaml"),
     out: Path = typer.Option(..., help="A new folder for the dataset."),
-    by: str = typer.Option("clip", help="What stays together: clip, frame, a regular expression or groups.csv."),
+    by: str = typer.Option(
+        "clip", help="What stays together: clip, frame, a regular expression, or groups.csv[:COLUMN]."
+    ),
     ratio: Optional[str] = typer.Option(None, help="train:val:test or train:val.", show_default="8:1:1"),
     folds: Optional[int] = typer.Option(None, help="Write this many datasets for cross-validation instead."),
     seed: int = typer.Option(0, help="The same seed gives the same split."),
@@ -100,13 +101,16 @@ def split(
         raise UodError(f"--ratio {quoted(str(ratio))} must look like 8:1:1 or 7:3") from None
     kinds = drop.lower().replace(",", " ").split()
     report = split_dataset(data, out, by=by, ratio=shares, folds=folds, seed=seed, drop=kinds)
-    say(f"Assigned {report.groups:,} groups." + (" Each column is the val split of its fold." if folds else ""))
+    say(
+        f"Assigned {report.groups:,} groups, by {report.grouped_by}."
+        + (" Each column is the val split of its fold." if folds else "")
+    )
     _print_contents(report.parts)
     _print_findings(report.ledger)
     for warning in report.warnings:
         say(f"warning: {warning}")
     if report.warnings and by == "clip":
-        say(_PHOTOS)
+        say("To choose the groups yourself, use --by groups.csv or --by REGEX; for unrelated photos, --by frame.")
     say(f"Wrote {out / 'fold*' / 'data.yaml' if folds else out / 'data.yaml'}.")
 
 
@@ -174,8 +178,8 @@ def _print_check(report: CheckReport) -> None:
         ):
             if count:
                 say(f"    {count:,} of {leak.images:,} {leak.split} images {what} {leak.other}")
-    if report.shared_clips or any(leak.same_files for leak in report.leakage):
+    if any(leak.leaks for leak in report.leakage):
         names_alone = not any(leak.same_files or leak.near_duplicates or leak.same_view for leak in report.leakage)
-        say("`uod data split` keeps clips whole." + (f" {_PHOTOS}" if names_alone else ""))
-    elif any(leak.near_duplicates or leak.same_view for leak in report.leakage):
+        say("`uod data split` keeps clips and near-duplicates together." + (f" {_PHOTOS}" if names_alone else ""))
+    elif any(leak.same_view for leak in report.leakage):
         say("For a score that predicts a new site, split by site: uod data split --by REGEX or --by groups.csv")

@@ -13,6 +13,7 @@ from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_file
 from uod_plugin.common.text import quoted, read_text
 
+_HEAD = 100_000  # characters
 _GROUPED = re.compile(r"[1-9][.,]\d{3}")
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
 
@@ -44,8 +45,17 @@ def read_rows(path: Path, least_columns: int) -> list[tuple[int, list[str]]]:
 
     The separator is the one that gives the most rows of `least_columns` cells or more.
     """
-    text = read_text(path, limit_mib=1024)
-    head = [line for line in itertools.islice(io.StringIO(text[:200_000]), 200) if not line.startswith("#")]
+    return _table(path, read_text(path, limit_mib=1024), least_columns)
+
+
+def first_rows(path: Path, least_columns: int) -> list[tuple[int, list[str]]]:
+    """The start of `read_rows`, to recognise a table by without reading all of it."""
+    with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        return _table(path, stream.read(_HEAD), least_columns)
+
+
+def _table(path: Path, text: str, least_columns: int) -> list[tuple[int, list[str]]]:
+    head = [line for line in itertools.islice(io.StringIO(text[:_HEAD]), 200) if not line.startswith("#")]
     try:
         separator = max("\t;,|", key=lambda mark: sum(len(row) >= least_columns for _, row in _rows(head, mark)))
         return list(_rows(io.StringIO(text), separator))

@@ -9,6 +9,7 @@ from typing import NamedTuple, Sequence
 
 from uod_plugin.common.text import number
 from uod_plugin.data.boxes import Xyxy
+from uod_plugin.data.frame_record import Origin
 
 MAX_NAME_LENGTH = 300
 _INVISIBLE = str.maketrans("", "", "\0\u200b\ufeff")
@@ -53,6 +54,7 @@ class VideoFrame(NamedTuple):
     number: int
     time_s: float | None = None
     size: tuple[int, int] | None = None  # the width and height to scale it to
+    start: Origin | None = None  # of the video's first frame, if it is known to be part of a longer recording
 
 
 @dataclass(frozen=True)

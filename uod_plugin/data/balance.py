@@ -1,4 +1,4 @@
-"""Deals whole groups to parts, so that each part has every class and its share of the images."""
+"""Assigns whole groups to parts, so that each part has every class and its share of the images."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _MISSING_CLASS = 1e3
 _EMPTY_PART = 1e12
 
 
-def deal(counts: csr_matrix, shares: Sequence[float], seed: int, ranked: bool) -> np.ndarray:
+def assign(counts: csr_matrix, shares: Sequence[float], seed: int, ranked: bool) -> np.ndarray:
     """The part of each group.
 
     `counts` has a row a group: its number of images, then how many of them show each class. `shares` sum to 1.
@@ -28,15 +28,15 @@ def deal(counts: csr_matrix, shares: Sequence[float], seed: int, ranked: bool) -
     rng = np.random.default_rng(seed)
     tries = []
     for _ in range(_TRIES):
-        tries.append(_Deal(counts, np.asarray(shares), ranked, rng))
+        tries.append(_Assignment(counts, np.asarray(shares), ranked, rng))
         tries[-1].improve()
         if tries[-1].is_good():
             break
-    return min(tries, key=_Deal.cost).part
+    return min(tries, key=_Assignment.cost).part
 
 
-class _Deal:
-    """A stratified random deal, improved by exchanging groups between parts."""
+class _Assignment:
+    """A stratified random assignment, improved by exchanging groups between parts."""
 
     def __init__(self, counts: csr_matrix, shares: np.ndarray, ranked: bool, rng: np.random.Generator) -> None:
         self.counts, self.by_class, self.shares, self.rng = counts, counts.tocsc(), shares, rng

@@ -13,20 +13,20 @@ import numpy as np
 from uod_plugin.data.boxes import to_xywh
 from uod_plugin.data.classes import likely_misspellings
 from uod_plugin.data.cleaning import clean_boxes
-from uod_plugin.data.clips import Frame, frames_of
+from uod_plugin.data.clips import origins_of
 from uod_plugin.data.dataset import Dataset, read_dataset
+from uod_plugin.data.inspection import inspect_all, record
 from uod_plugin.data.layout import Contents
-from uod_plugin.data.leakage import name_leak
+from uod_plugin.data.leakage import Evidence, name_leak
 from uod_plugin.data.ledger import Ledger
-from uod_plugin.data.pictures import Picture, inspect_all, record
 from uod_plugin.data.readers.yolo import list_images, read_yolo_dataset
-from uod_plugin.data.similarity import pixel_leak
+from uod_plugin.data.similarity import Neighbours
 
 _WORST = 100
 
 
 class Pair(NamedTuple):
-    """Two pictures on different sides of a split. There is no similarity where only the names tie them."""
+    """Two images on different sides of a split. There is no similarity where only the names tie them."""
 
     image: Path
     other: Path
@@ -111,10 +111,11 @@ def check_dataset(data_yaml: Path) -> CheckReport:
     boxes = {annotation.image: clean_boxes(annotation, class_ids, ledger) for annotation in labels.annotations}
 
     images = list(dict.fromkeys(image for listed in splits.values() for image in listed))
-    pictures = dict(zip(images, inspect_all(images)))
-    for image, picture in pictures.items():
-        record(picture, image, ledger)
-    frames = dict(zip(images, frames_of(images)))
+    infos = dict(zip(images, inspect_all(images)))
+    for image, info in infos.items():
+        record(info, image, ledger)
+    evidence = Evidence(images, origins_of(images), Neighbours([info.fingerprint for info in infos.values()]))
+    sides = {split: np.array(list(map(set(listed).__contains__, images))) for split, listed in splits.items()}
 
     contents = {
         split: Contents.of(dataset.names, [boxes.get(image, ()) for image in listed])
@@ -123,48 +124,44 @@ def check_dataset(data_yaml: Path) -> CheckReport:
     missing = {split: [name for name, count in held.boxes.items() if not count] for split, held in contents.items()}
     totals = Counter({name: sum(held.boxes[name] for held in contents.values()) for name in dataset.names})
     sizes = [
-        (*to_xywh(xyxy)[2:], *picture.size)
-        for image, picture in pictures.items()
-        if not picture.fault
+        (*to_xywh(xyxy)[2:], *info.size)
+        for image, info in infos.items()
+        if not info.fault
         for _, xyxy in boxes.get(image, ())
     ]
     return CheckReport(
         dataset,
         contents,
         ledger,
-        useless={image: picture.useless for image, picture in pictures.items() if picture.useless},
+        useless={image: info.useless for image, info in infos.items() if info.useless},
         missing_classes={split: names for split, names in missing.items() if names},
         misspellings=likely_misspellings(totals),
-        leakage=[_leak(split, other, splits, frames, pictures) for other, split in combinations(splits, 2)],
+        leakage=[_leak(split, other, images, sides, evidence) for other, split in combinations(splits, 2)],
         box_sizes=np.array(sizes).reshape(-1, 2, 2).prod(axis=1),
     )
 
 
-def _leak(
-    split: str,
-    other: str,
-    splits: Mapping[str, Sequence[Path]],
-    frames: Mapping[Path, Frame],
-    pictures: Mapping[Path, Picture],
-) -> Leak:
-    ours, theirs = splits[split], splits[other]
-    by_name = name_leak([frames[image] for image in theirs], [frames[image] for image in ours])
-    by_pixels = pixel_leak(*([pictures[image].fingerprint for image in side] for side in (theirs, ours)))
-    pairs = [Pair(ours[m.held_out], theirs[m.other], round(m.similarity, 4)) for m in by_pixels.near_duplicates]
-    pairs += [Pair(ours[held_out], theirs[neighbour], None) for held_out, neighbour in by_name.neighbours]
+def _leak(split: str, other: str, images: Sequence[Path], sides: Mapping[str, np.ndarray], evidence: Evidence) -> Leak:
+    """`sides` has a mask of `images` for each split."""
+    ours, theirs = np.flatnonzero(sides[split]), np.flatnonzero(sides[other])
+    by_name = name_leak([evidence.origins[at] for at in theirs], [evidence.origins[at] for at in ours])
+    matches = evidence.near_duplicates(sides[split], sides[other])
+    same_view = sides[split] & ~sides[other] & np.isin(evidence.near.views, evidence.near.views[theirs])
+    same_view[[match.held_out for match in matches]] = False
+    pairs = [(match.held_out, match.other, round(match.similarity, 4)) for match in matches]
     # The worst of each clip, since one still clip would fill the list.
-    worst: dict[str, Pair] = {}
-    for pair in pairs:
-        worst.setdefault(frames[pair.image].clip, pair)
+    worst: dict[int, Pair] = {}
+    for at, other_at, similarity in [*pairs, *((ours[at], theirs[near], None) for at, near in by_name.neighbours)]:
+        worst.setdefault(evidence.clips[at], Pair(images[at], images[other_at], similarity))
     return Leak(
         split,
         other,
         images=len(ours),
-        same_files=len(set(ours) & set(theirs)),
+        same_files=int((sides[split] & sides[other]).sum()),
         shared_clips=by_name.clips,
         in_shared_clips=by_name.in_shared_clips,
         with_neighbour=len(by_name.neighbours),
-        near_duplicates=len(by_pixels.near_duplicates),
-        same_view=by_pixels.same_view,
+        near_duplicates=len(matches),
+        same_view=int(same_view.sum()),
         worst=list(worst.values())[:_WORST],
     )

@@ -6,15 +6,15 @@ from typing import Mapping, Sequence
 
 from uod_plugin.data.annotations import Annotation, Box
 from uod_plugin.data.boxes import Fate, Xyxy, fit
+from uod_plugin.data.inspection import ImageInfo
 from uod_plugin.data.ledger import Ledger
-from uod_plugin.data.pictures import Picture
 
 
 def clean_boxes(
-    annotation: Annotation, class_ids: Mapping[str, int], ledger: Ledger, picture: Picture | None = None
+    annotation: Annotation, class_ids: Mapping[str, int], ledger: Ledger, info: ImageInfo | None = None
 ) -> tuple[tuple[int, Xyxy], ...]:
-    """The usable boxes. Boxes in pixels need the `picture`. A class that is not in `class_ids` is dropped."""
-    width, height, orientation = _pixel_grid(annotation, picture, ledger) if picture else (1, 1, 1)
+    """The usable boxes. Boxes in pixels need the `info`. A class that is not in `class_ids` is dropped."""
+    width, height, orientation = _pixel_grid(annotation, info, ledger) if info else (1, 1, 1)
     boxes: dict[tuple[int, Xyxy], None] = {}
     for box in annotation.boxes:
         x1, y1, x2, y2 = box.xyxy
@@ -39,19 +39,19 @@ def clean_boxes(
     return tuple(boxes)
 
 
-def _pixel_grid(annotation: Annotation, picture: Picture, ledger: Ledger) -> tuple[float, float, int]:
-    """The width, height and EXIF orientation of the picture that the boxes were drawn on."""
-    stated, real = annotation.size, picture.size
+def _pixel_grid(annotation: Annotation, info: ImageInfo, ledger: Ledger) -> tuple[float, float, int]:
+    """The width, height and EXIF orientation of the image that the boxes were drawn on."""
+    stated, real = annotation.size, info.size
     if annotation.in_shares:
         return 1, 1, 1
     if stated is None or stated == real:
         return (*real, 1)
     sizes = f"{stated[0]:g}×{stated[1]:g} against {real[0]}×{real[1]}"
-    if stated[::-1] == real and picture.orientation >= 5:
+    if stated[::-1] == real and info.orientation >= 5:
         ledger.add(
             "noted", f"drawn without the EXIF rotation, so the boxes were turned: {sizes}", annotation.label_file
         )
-        return (*stated, picture.orientation)
+        return (*stated, info.orientation)
     # With the same shape, the image was resized after labelling; with another, the stated size is a leftover.
     resized = abs(stated[0] * real[1] / (stated[1] * real[0]) - 1) < 0.01
     if _hold(stated, annotation.boxes) != _hold(real, annotation.boxes):
@@ -67,7 +67,7 @@ def _hold(size: tuple[float, float], boxes: Sequence[Box]) -> bool:
 
 
 def _upright(xyxy: Xyxy, orientation: int) -> Xyxy:
-    """Turn a box from the stored picture, for the EXIF orientations that swap its sides."""
+    """Turn a box from the stored image, for the EXIF orientations that swap its sides."""
     if orientation < 5:
         return xyxy
     y1, x1, y2, x2 = xyxy

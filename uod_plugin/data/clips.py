@@ -1,29 +1,21 @@
-"""Which clip a frame belongs to, and in what order: the one place that reads this from file names."""
+"""Which clip a frame belongs to, and in what order: from the dataset's record, or else from the file's name."""
 
 from __future__ import annotations
 
 import posixpath
-import re
+import time
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Container, NamedTuple, Sequence
+from typing import NamedTuple, Sequence
 
+from uod_plugin.data import naming
 from uod_plugin.data.folders import common_root, own_folders, parts_below
+from uod_plugin.data.frame_record import Origin, recorded
+from uod_plugin.data.inspection import is_copy
 
 # Stands for "/" in a flat folder: day/0001.jpg and day__0001.jpg mean the same.
 FOLDER_MARK = "__"
-
-_EXPORT_TAIL = re.compile(r"(?:(?:_(?:jpe?g|png|bmp|tiff?|webp))*\.rf\.[0-9a-z]+)?(?:~\d+)?$", re.IGNORECASE)
-_COPY_TAIL = re.compile(r"(?<=\d)[-_. ]+[^\d_]")
-_NUMBERED = re.compile(r"(?P<head>.*?)(?<!\d)(?P<number>\d{1,9})")
-_HEAD = re.compile(r"(?P<clip>.*?)(?:[-_. ]?frames?[-_. ]*|[-_. ](?:f|fr|img)[-_. ]?|[-_. ]+)", re.IGNORECASE)
-_BARE = re.compile(r"(?:f|fr|frames?|img|image|out|output)?[-_. ]*")
-_CAMERA = r"_?(?:img|image|im|photo|pic|pict|picture|dsc[a-z]?|gopr|dji|pxl|screenshot|sample|train|val|valid|test)"
-# Counters of cameras and of photo collections (IMG_0001, 2007_000123), and times of day (PXL_20240131_101500).
-_PHOTO = re.compile(
-    rf"(?:{_CAMERA}|(?:19|20)\d\d|coco_\w+)[-_. ]+\d+|(?:{_CAMERA}[-_ ])?(?:19|20)\d{{6}}[-_ ](?:\d{{6}}|\d{{9}})",
-    re.IGNORECASE,
-)
+_PAUSE_MS = 240_000  # between frames that are named by the time of day; a longer one ends the clip
 
 
 class Frame(NamedTuple):
@@ -31,6 +23,40 @@ class Frame(NamedTuple):
 
     clip: str
     number: int | None
+
+
+def frames_of(images: Sequence[Path]) -> list[Frame]:
+    """The clip and frame number of each image. Pass a whole dataset at once, since folders count by comparison."""
+    return [Frame(origin.clip, origin.number) for origin in origins_of(images)]
+
+
+def clips_of(images: Sequence[Path]) -> dict[str, list[Path]]:
+    """The images of each clip, in the order of filming. A lone photo is a clip of one."""
+    clips = defaultdict(list)
+    for frame, image in sorted(zip(frames_of(images), images), key=lambda pair: (pair[0].clip, pair[0].number or 0)):
+        clips[frame.clip].append(image)
+    return dict(clips)
+
+
+def origins_of(images: Sequence[Path]) -> list[Origin]:
+    """`frames_of`, with each frame's time and with how sure its clip is."""
+    found = {image: (root.as_posix(), origin) for image, (root, origin) in recorded(images).items()}
+    found.update(_by_name([image for image in images if image not in found]))
+    # One clip may be spread over folders. But where two hold different images of one frame, they are two clips.
+    first: dict[tuple[str, int], Path] = {}
+    rivals = {}
+    for image, (folder, (clip, number, *_)) in found.items():
+        other = image if number is None else first.setdefault((clip, number), image)
+        if found[other][0] != folder:
+            rivals[clip, folder] = image, other
+    reused: set[str] = set()
+    for (clip, _), pair in rivals.items():
+        if clip not in reused and not is_copy(*pair):
+            reused.add(clip)
+    return [
+        origin._replace(clip=posixpath.join(folder, origin.clip)) if origin.clip in reused else origin
+        for folder, origin in map(found.__getitem__, images)
+    ]
 
 
 def own_folders_of(images: Sequence[Path]) -> list[tuple[str, ...]]:
@@ -42,56 +68,39 @@ def own_folders_of(images: Sequence[Path]) -> list[tuple[str, ...]]:
     return [folders[parent] for parent in parents]
 
 
-def _parse(stem: str) -> tuple[str, int | None]:
-    """The clip and the number in a name: ("dive3", 12) for dive3-0012, ("", 12) for 0012, ("", None) for a photo."""
-    numbered = _NUMBERED.fullmatch(stem)
-    if not numbered:
-        return "", None
-    if _BARE.fullmatch(numbered["head"].lower()):
-        return "", None if stem.startswith("IMG") else int(numbered["number"])
-    head = None if _PHOTO.fullmatch(stem) else _HEAD.fullmatch(numbered["head"])
-    return (head["clip"], int(numbered["number"])) if head and head["clip"] else ("", None)
-
-
-def _original(name: str, known: Container[str]) -> str:
-    """The image that a name such as `dive3-0012_flip` or `IMG_0012 (1)` is a copy of, or else the name."""
-    heads = (name[: tail.start()] for tail in _COPY_TAIL.finditer(name))
-    head = next((head for head in heads if head in known), name)
-    # reef_1_f12 and reef_1_left_0012 are frames of their own, even beside a picture called reef_1.
-    clip = _parse(name)[0] if head != name else ""
-    return name if clip == head or (clip and name[-3:].isdigit()) else head
-
-
-def frames_of(images: Sequence[Path]) -> list[Frame]:
-    """The clip and frame number of each image. Pass a whole dataset at once, since folders count by comparison."""
-    parsed = []
-    names = [_EXPORT_TAIL.sub("", image.stem, count=1) for image in images]
+def _by_name(images: Sequence[Path]) -> dict[Path, tuple[str, Origin]]:
+    """Each image's own folders, and what its name suggests."""
+    names = [naming.without_export_tail(image.stem) for image in images]
     known = set(names)
-    originals = [_original(name, known) for name in names]
+    originals = [naming.original_of(name, known) for name in names]
+    places = []
     for name, folders in zip(originals, own_folders_of(images)):
         *marked, stem = name.split(FOLDER_MARK)
-        parsed.append(("/".join((*folders, *marked)), stem, *_parse(stem)))
-    # One clip may be spread over folders. But where a frame occurs in two, they hold two clips with one name.
-    homes: dict[tuple[str, int | None], str] = {}
-    reused = {clip for folder, _, clip, number in parsed if clip and homes.setdefault((clip, number), folder) != folder}
-    namesakes = Counter(found[:2] for found, name, original in zip(parsed, names, originals) if name == original)
+        places.append(("/".join((*folders, *marked)), stem))
+    namesakes = Counter(place for place, name, original in zip(places, names, originals) if name == original)
+    parsed = _cut_at_pauses([naming.parse(stem) for _, stem in places])
 
-    frames = []
-    for image, (folder, stem, clip, number) in zip(images, parsed):
-        if clip:
-            frames.append(Frame(posixpath.join(folder, clip) if clip in reused else clip, number))
-        elif folder and number is not None:
-            frames.append(Frame(folder, number))
+    found = {}
+    for image, (folder, stem), (clip, number, unit) in zip(images, places, parsed):
+        if number is not None and (clip or folder):
+            origin = Origin(clip or folder, number, number / 1000 if unit == "ms" else None)
         elif namesakes[folder, stem] > 1 and ".rf." not in image.name:  # Roboflow's namesakes are copies of one photo
-            frames.append(Frame(image.as_posix(), None))
+            origin = Origin(image.as_posix())
         else:
-            frames.append(Frame(posixpath.join(folder, stem), None))
-    return frames
+            origin = Origin(posixpath.join(folder, stem))
+        found[image] = folder, origin
+    return found
 
 
-def clips_of(images: Sequence[Path]) -> dict[str, list[Path]]:
-    """The images of each clip, in the order of filming. A lone photo is a clip of one."""
-    clips = defaultdict(list)
-    for frame, image in sorted(zip(frames_of(images), images), key=lambda pair: (pair[0].clip, pair[0].number or 0)):
-        clips[frame.clip].append(image)
-    return dict(clips)
+def _cut_at_pauses(names: Sequence[naming.Name]) -> list[naming.Name]:
+    """Turn each camera's images into clips, named for the time at which they begin. A time lapse becomes photos."""
+    frames: dict[naming.Name, naming.Name] = {}
+    camera, clip, start_ms, last_ms = None, "", 0, 0
+    for name in sorted({name for name in names if name.unit == "time of day"}):
+        now_ms = name.number or 0
+        if name.clip != camera or now_ms - last_ms > _PAUSE_MS:
+            clip, start_ms = name.clip + time.strftime("%Y-%m-%d_%H-%M-%S", time.gmtime(now_ms // 1000)), now_ms
+        frames[name], camera, last_ms = naming.Name(clip, now_ms - start_ms, "ms"), name.clip, now_ms
+    lengths = Counter(frame.clip for frame in frames.values())
+    frames = {name: frame if lengths[frame.clip] > 1 else naming.Name() for name, frame in frames.items()}
+    return [frames.get(name, name) for name in names]

@@ -120,6 +120,8 @@ def _names(names: Any, nc: Any) -> tuple[str, ...]:
         names = [by_index[index] for index in range(len(names))]
     if not isinstance(names, list) or not all(isinstance(name, str) and name.strip() for name in names):
         raise ValueError("'names' must be a list of class names, such as [fish, crab]")
+    if len(names) > MAX_CLASSES:
+        raise ValueError(f"has more than {MAX_CLASSES:,} classes")
     if count not in (None, len(names)):
         raise ValueError(f"'nc' is {count}, but 'names' has {len(names)} entries")
     return tuple(names)

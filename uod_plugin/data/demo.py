@@ -43,7 +43,7 @@ def _write(file: Path) -> None:
 
 
 def draw_scene(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """A square BGR picture, and (n, 5) rows of class, centre x, centre y, width, height, from 0 to 1."""
+    """A square BGR image, and (n, 5) rows of class, centre x, centre y, width, height, from 0 to 1."""
     water = rng.uniform((110, 100, 15), (170, 160, 60))
     scene = _seabed(rng, size, water)
     taken = np.zeros((size, size), bool)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 import cv2
 
@@ -13,9 +13,15 @@ from uod_plugin.data.ledger import Ledger
 from uod_plugin.video import Frame, VideoReader
 
 
-def extract(video: Path, targets: Sequence[tuple[VideoFrame, Path]], ledger: Ledger) -> dict[Path, tuple[int, int]]:
-    """Write each frame to its path, and return the width and height of those that the video holds."""
-    sizes = {}
+class Extracted(NamedTuple):
+    size: tuple[int, int]  # width and height
+    number: int
+    time_s: float
+
+
+def extract(video: Path, targets: Sequence[tuple[VideoFrame, Path]], ledger: Ledger) -> dict[Path, Extracted]:
+    """Write each frame to its path, and return those that the video holds."""
+    written = {}
     try:
         with VideoReader(video) as reader:
             for frame, (wanted, path) in _matches(reader, targets):
@@ -23,12 +29,12 @@ def extract(video: Path, targets: Sequence[tuple[VideoFrame, Path]], ledger: Led
                     cv2.resize(frame.image, wanted.size, interpolation=cv2.INTER_AREA) if wanted.size else frame.image
                 )
                 path.write_bytes(cv2.imencode(path.suffix, image)[1].tobytes())
-                sizes[path] = image.shape[1], image.shape[0]
+                written[path] = Extracted((image.shape[1], image.shape[0]), frame.index, frame.time_s)
             for loss in reader.losses:
                 ledger.add("noted", f"the video is damaged: {loss}", video)
     except UodError as error:
         ledger.add("skipped", error, video)
-    return sizes
+    return written
 
 
 def _matches(

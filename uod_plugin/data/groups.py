@@ -6,7 +6,7 @@ import re
 import unicodedata
 from itertools import chain
 from pathlib import Path
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.tables import read_rows
@@ -16,6 +16,16 @@ from uod_plugin.data.clips import frames_of
 from uod_plugin.data.folders import common_root
 from uod_plugin.data.image_index import stem_of
 
+TABLE = re.compile(r"(?P<file>.*\.[ct]sv)(?::(?P<column>.+))?", re.IGNORECASE)
+_IMAGE_HEADINGS = ("image", "image name", "file", "filename", "file name", "path", "name", "frame", "clip", "video")
+_GROUP_HEADINGS = ("site", "dive", "clip", "video", "recording", "deployment", "station", "location", "transect")
+
+
+class _Table(NamedTuple):
+    file: Path
+    heading: str  # of the groups' column, or its number
+    rows: Sequence[tuple[int, str, str]]  # the line, the image or clip, and its group
+
 
 def groups_of(images: Sequence[Path], by: str) -> list[str]:
     """Name each image's group. `by` is `clip`, `frame`, a CSV of images or clips and their groups, or a pattern."""
@@ -23,9 +33,13 @@ def groups_of(images: Sequence[Path], by: str) -> list[str]:
         return [frame.clip for frame in frames_of(images)]
     if by == "frame":
         return [str(image) for image in images]
-    if by.lower().endswith((".csv", ".tsv")):
-        return _by_table(images, Path(by))
-    return _by_pattern(images, by)
+    return _by_table(images, _read_table(by)) if TABLE.fullmatch(by) else _by_pattern(images, by)
+
+
+def column_of(by: str) -> str | None:
+    """In words, the column that gives the groups, if `by` is a table."""
+    table = _read_table(by) if TABLE.fullmatch(by) else None
+    return table and f"the column {table.heading} of {table.file}"
 
 
 def _relative(images: Sequence[Path]) -> list[tuple[str, ...]]:
@@ -58,26 +72,51 @@ def _key(written: str) -> str:
     return _plain(folder + slash + stem_of(written))
 
 
-def _by_table(images: Sequence[Path], table: Path) -> list[str]:
-    """The first column names an image or a clip. The group is in the column headed `group`, or else the second."""
-    rows = [(line, cells) for line, cells in read_rows(table, 2) if len(cells) >= 2]
-    headers = [[cell.lower() for cell in cells] for _, cells in rows[:10]]
-    column = next((header.index("group") for header in headers if "group" in header), 1)
+def _read_table(by: str) -> _Table:
+    """`by` is `groups.csv` or `groups.csv:COLUMN`. A table with a choice of columns is never guessed at."""
+    match = TABLE.fullmatch(by)
+    assert match
+    file, wanted = Path(match["file"]), _heading(match["column"] or "group")
+    rows = [(line, cells) for line, cells in read_rows(file, 2) if sum(map(bool, cells)) >= 2]
+    known = {wanted, *_IMAGE_HEADINGS, *_GROUP_HEADINGS}
+    start = next((at for at, (_, cells) in enumerate(rows[:10]) if known & set(map(_heading, cells))), None)
+    header = [] if start is None else list(map(_heading, rows[start][1]))
+    rows = rows if start is None else rows[start + 1 :]
+    used = sorted({column for _, cells in rows for column, cell in enumerate(cells) if cell})
+    keys = [header.index(name) for name in _IMAGE_HEADINGS if name in header and name != wanted]
+    key = next(chain(keys, (column for column in used if header[column : column + 1] != [wanted])), 0)
+    others = [column for column in used if column != key]
+    choices = [column for column in others if header[column : column + 1] == [wanted]]
+    if not choices and not match["column"]:
+        choices = [column for column in others if "".join(header[column : column + 1]) in _GROUP_HEADINGS] or others
+    if len(choices) != 1:
+        headings = ", ".join(quoted(name) for name in header if name) or "not headed"
+        raise UodError(f"{file}: which column holds the groups? Its columns are {headings}; use --by {file}:COLUMN")
+    [column] = choices
+    cells = [(line, row[key], row[column]) for line, row in rows if max(key, column) < len(row) and row[column]]
+    return _Table(file, quoted(header[column]) if header[column:] else str(column + 1), cells)
+
+
+def _heading(cell: str) -> str:
+    return _plain(cell.replace("_", " "))
+
+
+def _by_table(images: Sequence[Path], table: _Table) -> list[str]:
     named: dict[str, str] = {}
     spelling: dict[str, str] = {}  # "Reef A" and "reef a" are one site
-    for line, cells in rows:
-        if column < len(cells) and cells[column]:
-            group = spelling.setdefault(_plain(cells[column]).rstrip("."), cells[column])
-            key = _key(cells[0 if column else 1])
-            if named.setdefault(key, group) != group:
-                raise UodError(
-                    f"{table}:{line}: {quoted(key)} is in two groups, {quoted(named[key])} and {quoted(group)}"
-                )
+    for line, written, group in table.rows:
+        key, group = _key(written), spelling.setdefault(_plain(group).rstrip("."), group)
+        if named.setdefault(key, group) != group:
+            raise UodError(
+                f"{table.file}:{line}: {quoted(key)} is in two groups, {quoted(named[key])} and {quoted(group)}"
+            )
     groups = []
     for image, frame in zip(images, frames_of(images)):
         tails = (_key("/".join(image.parts[start:])) for start in range(1, len(image.parts)))
         key = next((key for key in chain([_key(str(image))], tails, [_plain(frame.clip)]) if key in named), "")
         if not key:
-            raise UodError(f"{table}: has no group for the image {quoted(image.name)} or its clip {quoted(frame.clip)}")
+            raise UodError(
+                f"{table.file}: has no group for the image {quoted(image.name)} or its clip {quoted(frame.clip)}"
+            )
         groups.append(named[key])
     return groups

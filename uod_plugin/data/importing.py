@@ -15,10 +15,13 @@ from uod_plugin.data import layout
 from uod_plugin.data.annotations import Annotation, VideoFrame
 from uod_plugin.data.classes import final_names, likely_misspellings
 from uod_plugin.data.cleaning import clean_boxes
-from uod_plugin.data.dataset import SPLITS, read_dataset
-from uod_plugin.data.extract import extract
+from uod_plugin.data.clips import origins_of, own_folders_of
+from uod_plugin.data.dataset import MAX_CLASSES, SPLITS, read_dataset
+from uod_plugin.data.extract import Extracted, extract
+from uod_plugin.data.frame_record import Origin, write_record
+from uod_plugin.data.inspection import ImageInfo, inspect_all, record
 from uod_plugin.data.ledger import Ledger
-from uod_plugin.data.pictures import Picture, inspect_all, record
+from uod_plugin.data.naming import in_recording
 from uod_plugin.data.source import read_source
 from uod_plugin.data.tree import YAMLS
 
@@ -58,17 +61,21 @@ def import_dataset(
         class_id = {name: index for index, name in enumerate(dict.fromkeys(filter(None, renamed.values())))}
         if not class_id:
             raise UodError(f"{source}: has no class to import")
+        if len(class_id) > MAX_CLASSES:
+            raise UodError(f"{source}: has more than {MAX_CLASSES:,} classes")
         class_ids = {old: class_id[new] for old, new in renamed.items() if new}
 
-        written = defaultdict(list)
-        for annotation, picture, path in _place_images(_usable(found.labels.annotations, ledger), draft, ledger):
-            boxes = clean_boxes(annotation, class_ids, ledger, picture)
+        written, origins = defaultdict(list), {}
+        for annotation, info, path, origin in _place_images(_usable(found.labels.annotations, ledger), draft, ledger):
+            origins[path] = origin
+            boxes = clean_boxes(annotation, class_ids, ledger, info)
             layout.write_labels(draft, path.parent.name, path.name, boxes)
             written[path.parent.name].append(boxes)
         if not written:
             causes = sorted(ledger.findings, key=lambda finding: finding.outcome != "skipped")[:3]
             raise UodError("\n  ".join([f"{source}: no image could be imported", *map(str, causes)]))
         layout.write_yaml(draft, list(class_id), written)
+        write_record(draft, origins)
         ledger.write_csv(draft / REPORT)
 
     splits = {split: layout.Contents.of(list(class_id), written[split]) for split in SPLITS if split in written}
@@ -97,7 +104,7 @@ def _path(annotation: Annotation) -> Path:
 
 def _place_images(
     annotations: Sequence[Annotation], root: Path, ledger: Ledger
-) -> Iterator[tuple[Annotation, Picture, Path]]:
+) -> Iterator[tuple[Annotation, ImageInfo, Path, Origin]]:
     """Copy or extract each image that can be read. A link would let a later write reach the original."""
     splits = [annotation.split or "train" for annotation in annotations]
     layout.make_folders(root, splits)
@@ -109,18 +116,29 @@ def _place_images(
         else:
             stills.append((annotation, split, name))
 
-    pictures = inspect_all([_path(annotation) for annotation, _, _ in stills])
-    for (annotation, split, name), picture in watched(zip(stills, pictures), "Copying images", len(stills)):
-        record(picture, _path(annotation), ledger)
-        if not picture.fault:
-            yield annotation, picture, shutil.copyfile(_path(annotation), root / "images" / split / name)
+    files = [_path(annotation) for annotation, _, _ in stills]
+    found = zip(stills, files, inspect_all(files), origins_of(files))
+    for (annotation, split, name), file, info, origin in watched(found, "Copying images", len(stills)):
+        record(info, file, ledger)
+        if not info.fault:
+            yield annotation, info, shutil.copyfile(file, root / "images" / split / name), origin
         elif annotation.boxes:
             ledger.leave_out(annotation, "its image cannot be read")
 
+    folders = dict(zip(videos, own_folders_of(list(videos))))
     for video, frames in watched(videos.items(), "Extracting frames", len(videos)):
-        sizes = extract(video, [(frame, path) for _, frame, path in frames], ledger)
+        extracted = extract(video, [(frame, path) for _, frame, path in frames], ledger)
         for annotation, frame, path in frames:
-            if path in sizes:
-                yield annotation, Picture(sizes[path]), path
+            if path in extracted:
+                yield annotation, ImageInfo(extracted[path].size), path, _origin(frame, extracted[path], folders[video])
             else:
                 ledger.leave_out(annotation, f"its frame is not in the video: {frame.name}")
+
+
+def _origin(frame: VideoFrame, found: Extracted, folders: Sequence[str]) -> Origin:
+    """A frame's place in its recording, which a survey states and the names of a camera's chapters suggest."""
+    if frame.start:
+        clip, first, start_s, _ = frame.start
+        return Origin(clip, (first or 0) + found.number, (start_s or 0) + found.time_s, True)
+    clip, number, _ = in_recording(frame.video.stem, found.number)
+    return Origin("/".join((*folders, clip)), number, found.time_s if number == found.number else None, True)

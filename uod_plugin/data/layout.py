@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterable, Mapping, Sequence
+from typing import Collection, Iterable, Mapping, Sequence
 
 import yaml
 
@@ -63,13 +63,13 @@ def write_labels(root: Path, split: str, image_name: str, boxes: Sequence[tuple[
     (root / "labels" / split / f"{image_name.rpartition('.')[0]}.txt").write_text("".join(rows), encoding="ascii")
 
 
-def write_yaml(root: Path, names: Sequence[str], splits: Iterable[str]) -> None:
-    """Without a `path` key, the folder can be moved. Ultralytics demands `train` and `val`, so one may repeat."""
-    present = sorted(set(splits), key=SPLITS.index)
-    stand_ins = {split: present[0] for split in ("train", "val") if split not in present}
-    remarks = [
-        f"# There is no {split} split, so it repeats {by}: run `uod data split`.\n" for split, by in stand_ins.items()
-    ]
-    paths = {split: f"images/{stand_ins.get(split, split)}" for split in SPLITS if split in (*present, *stand_ins)}
+def write_yaml(root: Path, names: Sequence[str], splits: Collection[str]) -> None:
+    """Without a `path` key, the folder can be moved. Training images never stand in for a missing val split."""
+    paths: dict[str, str | None] = {split: f"images/{split}" for split in SPLITS if split in splits}
+    remark = ""
+    if "train" not in paths:  # Ultralytics demands both keys even to validate
+        paths = {"train": None, "val": next(iter(paths.values())), **paths}
+    elif "val" not in paths:
+        remark = "# There is no val split: run `uod data split`. To score training images, add `val: images/train`.\n"
     text = yaml.safe_dump({**paths, "names": dict(enumerate(names))}, allow_unicode=True, sort_keys=False, width=1000)
-    (root / "data.yaml").write_text("".join(remarks) + text, encoding="utf-8")
+    (root / "data.yaml").write_text(remark + text, encoding="utf-8")

@@ -1,13 +1,25 @@
-"""Leakage that file names show: clips with frames on both sides of a split."""
+"""Whether a split leaks: by the clips that its images come from, and by their pixels."""
 
 from __future__ import annotations
 
-import filecmp
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
-from uod_plugin.data.clips import Frame, frames_of
+import numpy as np
+
+from uod_plugin.data import naming
+from uod_plugin.data.clips import origins_of
+from uod_plugin.data.frame_record import Origin
+from uod_plugin.data.inspection import inspect_all
+from uod_plugin.data.similarity import COPY, SAME_VIEW, Neighbours
+
+_DOUBTFUL = 0.3  # of a view's clips: with more that look like pieces of one, the names are not trusted there
+_MIXED = 2 / 3  # of the nearest neighbours that a random split would put on the other side
+_ALIKE = 0.5  # the least similarity of a near-duplicate in a view that was split at random
+_SHORT = 8  # images in a clip
+_FEWEST_READ, _MOST_READ = 400, 2000  # images, for a warning
 
 
 @dataclass(frozen=True)
@@ -19,40 +31,148 @@ class NameLeak:
     neighbours: tuple[tuple[int, int], ...]  # (held-out, other) positions of frames that are at most one apart
 
 
-def name_leak(other: Sequence[Frame], held_out: Sequence[Frame]) -> NameLeak:
-    """Compare two splits' frames, which must come from one call of `frames_of`."""
-    position = {frame: index for index, frame in enumerate(other) if frame.number is not None}
-    clips = {frame.clip for frame in position}
+def name_leak(other: Sequence[Origin], held_out: Sequence[Origin]) -> NameLeak:
+    """Compare two splits' frames, which must come from one call of `origins_of`."""
+    position = {(clip, number): index for index, (clip, number, *_) in enumerate(other) if number is not None}
+    clips = {clip for clip, _ in position}
     shared, neighbours = [], []
-    for index, (clip, number) in enumerate(held_out):
+    for index, (clip, number, *_) in enumerate(held_out):
         if number is not None and clip in clips:
             shared.append(clip)
-            near = [Frame(clip, number + step) for step in (0, -1, 1)]
+            near = [(clip, number + step) for step in (0, -1, 1)]
             neighbours += [(index, position[frame]) for frame in near if frame in position][:1]
     return NameLeak(tuple(sorted(set(shared))), len(shared), tuple(neighbours))
 
 
+class Match(NamedTuple):
+    similarity: float
+    held_out: int
+    other: int
+
+
+def numbered(labels: Sequence[object] | np.ndarray) -> np.ndarray:
+    """Equal labels as equal numbers, from 0."""
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], int)
+
+
+class Evidence:
+    """What a dataset's clips and pixels say together. Each array has a row for each image.
+
+    `days` are YYYYMMDD or 0, `scenes` numbers each view on each day, and `duplicates` marks the neighbours that are
+    near-duplicates. `unnamed` marks images whose names are known to give no true clip.
+    """
+
+    def __init__(
+        self, images: Sequence[Path], origins: Sequence[Origin], near: Neighbours, unnamed: np.ndarray | bool = False
+    ) -> None:
+        self.images, self.origins, self.near = images, origins, near
+        self.clips = numbered([origin.clip for origin in origins])
+        self.is_guessed = np.array([not origin.is_known for origin in origins])
+        lengths = _kinds(numbered([origin.number for origin in origins]), self.clips)
+        self.is_lone = self.is_guessed & (lengths == 1) | unnamed
+        stems = [image.stem for image in images]
+        untimed = np.array([origin.time_s is None for origin in origins])
+        self._time_digits = untimed * list(map(naming.digits_of_possible_time, stems))
+
+        self._names = numbered([origin.clip.rpartition("/")[2] for origin in origins])
+        days = np.array([naming.day_in(f"{o.clip.rpartition('/')[2]} {stem}") for o, stem in zip(origins, stems)])
+        self.days = days = days * (_mean(days > 0, near.views) > 0.5)  # a random name may happen to hold a date
+        self.scenes = numbered(near.views * 10**8 + days)
+        self._same_day = (days[:, None] == days[near.index]) | (days[:, None] * days[near.index] == 0)
+        self.duplicates = near.is_duplicate & (self._same_day | (near.similarity >= COPY))
+
+    def pieces(self, cautious: bool) -> np.ndarray:
+        """The images whose clip may be only a piece of the true one, as when a name ends in minutes and seconds.
+
+        Such clips have one image, or nearly repeat one another. With `cautious`, weaker signs count too, and they
+        cast doubt on the whole view.
+        """
+        near, clips, scenes, timed = self.near, self.clips, self.scenes, self._time_digits > 0
+        elsewhere = (clips[near.index] != clips[:, None]) & (near.similarity >= SAME_VIEW) & self._same_day
+        repeats = np.isin(clips, clips[near.pairs(elsewhere & self.duplicates)])
+        leans = np.isin(clips, clips[near.pairs(elsewhere[:, :1])])  # one of its images is most like another clip's
+        interleaved = _mean(elsewhere[:, 0], scenes) > 0.5
+        suspect = self.is_lone | repeats | (self._time_digits == 2) | (leans & (timed | interleaved))
+        if cautious:
+            namesakes = _kinds(clips, scenes * len(clips) + self._names) > 1  # as anna/dive3 and ben/dive3
+            suspect |= leans | namesakes | (self.days > 0) | (_kinds(near.views, clips) > 1)
+        suspect &= self.is_guessed
+
+        firsts = np.unique(scenes * len(clips) + clips, return_index=True)[1]  # of each clip in each scene
+        counts = np.bincount(scenes[firsts])
+        doubted = (np.bincount(scenes[firsts], suspect[firsts]) > _DOUBTFUL * counts)[scenes]
+        if not cautious:
+            return doubted & (suspect | (self.is_guessed & (timed | (np.bincount(clips)[clips] < _SHORT))))
+        # One tool named them all, so what many views show holds for the others too.
+        rivals = firsts[(counts[scenes[firsts]] > 1) & ~self.is_lone[firsts]]
+        return doubted | (self.is_guessed & (suspect[rivals].sum() > _DOUBTFUL * len(rivals)))
+
+    def near_duplicates(self, held_out: np.ndarray, other: np.ndarray) -> list[Match]:
+        """The held-out images that nearly repeat one of another split, the closest first. Both are masks.
+
+        Frames that lie further apart do not stand out one by one. But where clips are unknown and a view's images are
+        as near to the other split as to their own, that view was split at random, and they count too.
+        """
+        near = self.near
+        ours, theirs = held_out & self.pieces(False), other & ~held_out
+        alike = (near.similarity >= _ALIKE) & self._same_day & ours[:, None] & (held_out | other)[near.index]
+        crosses = theirs[np.take_along_axis(near.index, alike.argmax(axis=1)[:, None], 1)[:, 0]]
+        judged = alike.any(axis=1)
+        sizes = [np.bincount(self.scenes, side)[self.scenes] for side in (theirs, held_out | other)]
+        by_chance = sizes[0] / np.maximum(sizes[1] - 1, 1)
+        is_mixed = _mean(crosses * judged, self.scenes) >= _MIXED * _mean(by_chance * judged, self.scenes)
+
+        found = (self.duplicates | (alike & is_mixed[:, None])) & held_out[:, None] & theirs[near.index]
+        pairs, similarity = near.pairs(found), near.similarity[found]
+        back = self.duplicates & theirs[:, None] & held_out[near.index]  # its own split may crowd out its neighbours
+        matches = zip(np.r_[similarity, near.similarity[back]].tolist(), *np.c_[pairs, near.pairs(back)[::-1]].tolist())
+        return sorted({match[1]: Match(*match) for match in sorted(matches)}.values(), reverse=True)
+
+
+def _kinds(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each position, the number of different values that have its label."""
+    labels = np.unique(labels, return_inverse=True)[1]
+    return np.bincount(labels[np.unique(labels * (values.max() + 1) + values, return_index=True)[1]])[labels]
+
+
+def _mean(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each position, the mean of the values that have its label."""
+    return np.bincount(labels, values)[labels] / np.bincount(labels)[labels]
+
+
 def leak_warning(train: Sequence[Path], val: Sequence[Path]) -> str | None:
-    """One line if the paths show that val leaks from train, else None. It opens only files that share a name."""
+    """One line if val leaks from train, else None. In a large dataset, only some clips' pixels are read."""
     advice = "so val scores will be too high; see `uod data check` and `uod data split`"
-    repeated = _repeated(train, val)
+    repeated = len(set(train) & set(val))
     if repeated:
         return f"the split leaks: {repeated:,} of {len(val):,} val images are also in train, {advice}"
-    frames = frames_of([*train, *val])
-    leak = name_leak(frames[: len(train)], frames[len(train) :])
-    if not leak.clips:
+    images = [*train, *val]
+    origins = origins_of(images)
+    leak = name_leak(origins[: len(train)], origins[len(train) :])
+    if leak.clips:
+        return (
+            f"the split leaks: {leak.in_shared_clips:,} of {len(val):,} val images come from clips that are also in "
+            f"train (such as {leak.clips[0]!r}), {advice}"
+        )
+
+    def shuffled(at: int) -> tuple[int, str, int]:
+        """Keeps clips whole, and draws namesakes from both sides, since one may be a copy of the other."""
+        clip, number = origins[at][:2]
+        name = images[at].name if number is None else clip
+        return zlib.crc32(name.encode(errors="replace")), name, number or 0
+
+    budget = min(max(len(images) // 4, _FEWEST_READ), _MOST_READ)
+    read = sorted(range(len(train), len(images)), key=shuffled)[: max(budget // 4, budget - len(train))]
+    checked = len(read)
+    read += sorted(range(len(train)), key=shuffled)[: budget - checked]
+    sample = [images[at] for at in read]
+    near = Neighbours([info.fingerprint for info in inspect_all(sample)])
+    is_val = np.arange(len(read)) < checked
+    matches = Evidence(sample, [origins[at] for at in read], near).near_duplicates(is_val, ~is_val)
+    if not matches:
         return None
     return (
-        f"the split leaks: {leak.in_shared_clips:,} of {len(val):,} val images come from clips that are also in train "
-        f"(such as {leak.clips[0]!r}, going by file names), {advice}"
+        f"the split leaks: {len(matches):,} of the {checked:,} val images that were compared have a near-duplicate in "
+        f"train (such as {sample[matches[0].held_out].name!r} in {sample[matches[0].other].name!r}), {advice}"
     )
-
-
-def _repeated(train: Sequence[Path], val: Sequence[Path]) -> int:
-    """The number of val images that are in train too, themselves or as a copy of the same name."""
-    listed, by_name = set(train), {image.name: image for image in train}
-    return sum(image in listed or (image.name in by_name and _same(image, by_name[image.name])) for image in val)
-
-
-def _same(image: Path, other: Path) -> bool:
-    return image.is_file() and other.is_file() and filecmp.cmp(image, other, shallow=False)

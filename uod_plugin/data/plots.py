@@ -1,4 +1,4 @@
-"""The pictures that `uod data check` draws."""
+"""The plots that `uod data check` draws."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_file, is_inside
 from uod_plugin.common.text import printable
 from uod_plugin.data.check import CheckReport
-from uod_plugin.data.pictures import preview
+from uod_plugin.data.inspection import preview
 
 _MOST_CLASSES = 40
 _MOST_PAIRS = 12

@@ -13,6 +13,7 @@ from uod_plugin.common.text import read_lines
 from uod_plugin.data.annotations import Annotation, Labels
 from uod_plugin.data.dataset import SPLITS, Dataset, read_dataset
 from uod_plugin.data.folders import SPLIT_WORDS, is_image, split_in_name, split_of_folder
+from uod_plugin.data.frame_record import RECORD
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.readers.aau import read_aau
 from uod_plugin.data.readers.brackish import brackish_frames, is_brackish
@@ -226,6 +227,12 @@ def _account_for_images(tree: Tree, source: Source, keep_unlabelled: bool) -> No
 def _account_for_files(tree: Tree, source: Source, readings: Sequence[Source]) -> None:
     others = {file: r.format for r in readings if r.labelled() for file in r.files if file not in r.errors}
     for file in tree.files:
-        if file not in source.files and file not in tree.lists and not is_image(file) and not is_video(file):
+        if (
+            file not in source.files
+            and file not in tree.lists
+            and file.name != RECORD
+            and not is_image(file)
+            and not is_video(file)
+        ):
             second = f"labels in a second format (see --format {others[file]})" if file in others else ""
             source.ledger.add("skipped", second or "is not a label file", file)

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import os
 import shutil
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
-from typing import Collection, Mapping, Sequence
+from typing import Any, Callable, Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -18,24 +19,31 @@ from uod_plugin.common.files import atomic_folder, keep_outside
 from uod_plugin.common.progress import watched
 from uod_plugin.common.text import quoted
 from uod_plugin.data import layout
-from uod_plugin.data.balance import deal
+from uod_plugin.data.balance import assign
 from uod_plugin.data.boxes import Xyxy
-from uod_plugin.data.clips import frames_of
+from uod_plugin.data.clips import origins_of
 from uod_plugin.data.dataset import SPLITS, Dataset, read_dataset
-from uod_plugin.data.groups import groups_of
+from uod_plugin.data.frame_record import Origin, write_record
+from uod_plugin.data.groups import column_of, groups_of
+from uod_plugin.data.inspection import inspect_all, record
+from uod_plugin.data.leakage import Evidence
 from uod_plugin.data.ledger import Ledger
-from uod_plugin.data.pictures import inspect_all, record
+from uod_plugin.data.merging import Grouping, groupings
 from uod_plugin.data.readers.yolo import NO_LABEL_FILE, list_images
-from uod_plugin.data.similarity import view_groups
+from uod_plugin.data.similarity import Neighbours, connected
 from uod_plugin.data.yolo_labels import LabelFinder, read_boxes
 
 MAX_FOLDS = 20
 _DROPS = ("useless", "empty")
 _FAIR_SHARE = 0.03
-_VIEW = "view "
+_STARVED = 0.25  # of a part's own share
 _BY_LOOKS = (
-    "images with no clip in their names were grouped by their looks, which can miss frames of one video; "
-    "if they are frames, name their clips with --by groups.csv"
+    "images with no clip in their names were grouped by their looks, which can miss sparse frames of a moving camera; "
+    "if they are such frames, name their clips with --by groups.csv"
+)
+_WAYS_OUT = (
+    "Name each image's dive or site with --by groups.csv (columns image and group) or --by REGEX, "
+    "or use --by frame if the images are unrelated photos."
 )
 
 
@@ -45,6 +53,7 @@ class SplitReport:
 
     parts: Mapping[str, layout.Contents]
     groups: int
+    grouped_by: str  # such as "clip", or the column of a table
     warnings: Sequence[str]
     ledger: Ledger
 
@@ -74,34 +83,88 @@ def split_dataset(
 
     with atomic_folder(out) as draft:
         ledger = Ledger()
-        boxes = _pool(dataset, drop, ledger)
+        boxes, fingerprints = _pool(dataset, drop, ledger)
         images = list(boxes)
-        groups = _clips_and_views(images) if by == "clip" else groups_of(images, by)
-        unnamed = sum(group.startswith(_VIEW) for group in groups) if by == "clip" else 0
-        if unnamed:
-            ledger.add("noted", f"{_BY_LOOKS}: {unnamed:,} of {len(images):,} images", data_yaml)
-        if len(set(groups)) < len(shares):
-            raise UodError(
-                f"{data_yaml}: --by {by} gives {len(set(groups))} group(s), too few for {len(shares)} parts; "
-                "use another --by, such as frame if the images are unrelated photos"
-            )
         class_ids = [{class_id for class_id, _ in boxes[image]} for image in images]
-        parts = split_groups(groups, class_ids, list(shares.values()), seed, ranked=not folds)
-        _write(draft, dataset.names, boxes, [list(shares)[part] for part in parts], bool(folds))
+        evidence = Evidence(images, origins_of(images), Neighbours(fingerprints))
 
-    dealt = [[found for found, part in zip(boxes.values(), parts) if part == index] for index in range(len(shares))]
-    contents = {name: layout.Contents.of(dataset.names, found) for name, found in zip(shares, dealt)}
-    warnings = _class_warnings(dataset.names, groups, class_ids, contents) + _share_warnings(shares, contents)
-    return SplitReport(contents, len(set(groups)), warnings, ledger)
+        def parts_of(groups: np.ndarray) -> np.ndarray:
+            return np.array(split_groups(groups.tolist(), class_ids, list(shares.values()), seed, ranked=not folds))
+
+        if by == "clip":
+            choices = groupings(evidence, dataset.names)
+            (evidence, groups, note), parts = _by_clip(data_yaml, choices, np.array(list(shares.values())), parts_of)
+            if note:
+                ledger.add("noted", note, data_yaml)
+            if evidence.is_lone.any():
+                ledger.add("noted", f"{_BY_LOOKS}: {evidence.is_lone.sum():,} of {len(images):,} images", data_yaml)
+        else:
+            groups = _as_asked(data_yaml, evidence, by, len(shares), ledger)
+            parts = parts_of(groups)
+        _write(draft, dataset.names, boxes, evidence.origins, [list(shares)[part] for part in parts], bool(folds))
+
+    assigned = [[found for found, part in zip(boxes.values(), parts) if part == index] for index in range(len(shares))]
+    contents = {name: layout.Contents.of(dataset.names, found) for name, found in zip(shares, assigned)}
+    warnings = _class_warnings(dataset.names, groups.tolist(), class_ids, contents) + _share_warnings(shares, contents)
+    leaking = 0 if by == "clip" else _leaking(evidence, parts)
+    if leaking:
+        warnings.append(f"this split leaks: {leaking:,} images have a near-duplicate in another part")
+    return SplitReport(contents, len(set(groups)), column_of(by) or by, warnings, ledger)
+
+
+def _by_clip(
+    data_yaml: Path, choices: Iterable[Grouping], shares: np.ndarray, parts_of: Callable[[np.ndarray], np.ndarray]
+) -> tuple[Grouping, np.ndarray]:
+    """The first grouping that fills every part without a leak, and each image's part."""
+    uneven = []
+    for choice in choices:
+        evidence, groups, _ = choice
+        if groups.max() + 1 >= len(shares):
+            parts = parts_of(groups)
+            starved = np.bincount(parts) < _STARVED * shares * len(parts)
+            # A few odd images that fill a part may be frames of the dives in the others.
+            if not (starved[parts] & evidence.is_lone).any() and not _leaking(evidence, parts):
+                if not starved.any():
+                    return choice, parts
+                uneven.append((choice, parts))
+    if not uneven:
+        raise UodError(
+            f"{data_yaml}: cannot be split into {len(shares)} parts without a leak: names and pixels give "
+            f"{groups.max() + 1:,} group(s), the largest with {np.bincount(groups).max():,} of {len(groups):,} images. "
+            + _WAYS_OUT
+        )
+    return uneven[0]
+
+
+def _as_asked(data_yaml: Path, evidence: Evidence, by: str, part_count: int, ledger: Ledger) -> np.ndarray:
+    """Each image's group, for any `by` but clip. Except by frame, groups that share a near-duplicate become one."""
+    asked = np.unique(np.array(groups_of(evidence.images, by), object), return_inverse=True)[1]
+    ties = evidence.near.pairs(evidence.duplicates & (by != "frame"))
+    groups = connected(asked.max() + 1, asked[ties])[asked]
+    count = len(set(groups))
+    merged = " once those that share near-duplicates are merged" if count <= asked.max() else ""
+    if count < part_count:
+        raise UodError(f"{data_yaml}: --by {by} gives {count} group(s){merged}, too few for {part_count} parts")
+    if merged:
+        ledger.add("noted", f"groups that share near-duplicates were merged: {asked.max() + 1:,} became {count:,}", by)
+    return groups
+
+
+def _leaking(evidence: Evidence, parts: np.ndarray) -> int:
+    """The number of images that `uod data check` would find a near-duplicate for."""
+    pairs = combinations(range(parts.max() + 1), 2) if parts.max() < len(SPLITS) else ()
+    sides = [(parts == held_out, parts == other) for other, held_out in pairs]
+    sides = sides or [(parts == fold, parts != fold) for fold in range(parts.max() + 1)]
+    return len({match.held_out for side in sides for match in evidence.near_duplicates(*side)})
 
 
 def split_groups(
-    groups: Sequence[str], class_ids: Sequence[Collection[int]], shares: Sequence[float], seed: int, ranked: bool = True
+    groups: Sequence[Any], class_ids: Sequence[Collection[int]], shares: Sequence[float], seed: int, ranked: bool = True
 ) -> list[int]:
-    """The part of each image, given its group and the classes that it shows. See `deal`."""
+    """The part of each image, given its group and the classes that it shows. See `assign`."""
     row_of = {group: row for row, group in enumerate(sorted(set(groups)))}
     cells = np.array([(row_of[group], 1 + column) for group, ids in zip(groups, class_ids) for column in (-1, *ids)])
-    part = deal(csr_matrix((np.ones(len(cells)), (cells[:, 0], cells[:, 1]))), shares, seed, ranked).tolist()
+    part = assign(csr_matrix((np.ones(len(cells)), (cells[:, 0], cells[:, 1]))), shares, seed, ranked).tolist()
     return [part[row_of[group]] for group in groups]
 
 
@@ -118,8 +181,10 @@ def _shares(ratio: Sequence[float] | None, folds: int | None) -> dict[str, float
     return {split: value / sum(ratio) for split, value in zip(SPLITS, ratio) if value}
 
 
-def _pool(dataset: Dataset, drop: Collection[str], ledger: Ledger) -> dict[Path, list[tuple[int, Xyxy]]]:
-    """The boxes of every image, read as strictly as for training."""
+def _pool(
+    dataset: Dataset, drop: Collection[str], ledger: Ledger
+) -> tuple[dict[Path, list[tuple[int, Xyxy]]], list[bytes]]:
+    """The boxes of every image, read as strictly as for training, and the images' fingerprints."""
     images = list(dict.fromkeys(image for listed in list_images(dataset, ledger).values() for image in listed))
     find_label = LabelFinder()
     boxes = {}
@@ -134,30 +199,23 @@ def _pool(dataset: Dataset, drop: Collection[str], ledger: Ledger) -> dict[Path,
         boxes[image] = found
     if not any(boxes.values()):
         raise UodError(f"{dataset.file}: no image has a box; the labels of images/x.jpg belong in labels/x.txt")
-    if "useless" in drop:
-        for image, picture in zip(list(boxes), inspect_all(list(boxes))):
-            record(picture, image, ledger)
-            if picture.useless:
-                ledger.add("skipped", f"the image is {picture.useless}", image)
-            if picture.useless or picture.fault:
-                del boxes[image]
-    return boxes
-
-
-def _clips_and_views(images: Sequence[Path]) -> list[str]:
-    """Clips by name. Images that their names tie to no other may still be frames, so their pixels group them."""
-    frames = frames_of(images)
-    lengths = Counter(clip for clip, _ in set(frames))
-    # Copies of one photo that Roboflow has flipped or cropped share a name, and one stands for them all.
-    lone = {frame.clip: image for frame, image in zip(frames, images) if lengths[frame.clip] == 1}
-    views = dict(zip(lone, view_groups([picture.fingerprint for picture in inspect_all(list(lone.values()))])))
-    return [f"{_VIEW}{views[frame.clip]}" if frame.clip in views else f"clip {frame.clip}" for frame in frames]
+    infos = dict(zip(boxes, inspect_all(list(boxes))))
+    for image, info in infos.items() if "useless" in drop else ():
+        record(info, image, ledger)
+        if info.useless:
+            ledger.add("skipped", f"the image is {info.useless}", image)
+        if info.useless or info.fault:
+            del boxes[image]
+    if not boxes:
+        raise UodError(f"{dataset.file}: every image is useless or cannot be read")
+    return boxes, [infos[image].fingerprint for image in boxes]
 
 
 def _write(
     root: Path,
     names: Sequence[str],
     boxes: Mapping[Path, Sequence[tuple[int, Xyxy]]],
+    origins: Sequence[Origin],
     parts: Sequence[str],
     folds: bool,
 ) -> None:
@@ -169,6 +227,7 @@ def _write(
     for folder, splits in datasets.items():
         layout.make_folders(folder, splits)
         layout.write_yaml(folder, names, splits)
+        write_record(folder, {folder / "images" / at / name: o for at, name, o in zip(splits, file_names, origins)})
         for (image, found), split, name in watched(zip(boxes.items(), splits, file_names), "Copying", len(boxes)):
             layout.write_labels(folder, split, name, found)
             target = folder / "images" / split / name
@@ -189,7 +248,7 @@ def _linked(copy: Path, target: Path) -> bool:
 
 def _class_warnings(
     names: Sequence[str],
-    groups: Sequence[str],
+    groups: Sequence[int],
     class_ids: Sequence[Collection[int]],
     contents: Mapping[str, layout.Contents],
 ) -> list[str]:

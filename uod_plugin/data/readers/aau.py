@@ -7,7 +7,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.tables import check_pixels, read_rows
+from uod_plugin.common.tables import check_pixels, first_rows, read_rows
 from uod_plugin.data.annotations import Annotation, Box, Labels
 
 _COLUMNS = (
@@ -21,6 +21,7 @@ _COLUMNS = (
 
 
 def read_aau(path: Path) -> Labels:
+    _header(path, first_rows(path, len(_COLUMNS)))  # a large table of something else is not read
     rows = read_rows(path, len(_COLUMNS))
     start, columns = _header(path, rows)
     header = rows[start][1]

@@ -12,6 +12,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from uod_plugin.common.progress import in_threads
 from uod_plugin.data.ledger import Ledger
+from uod_plugin.data.similarity import COPY, Neighbours, fingerprint
 
 _UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 _THUMBNAIL = 64
@@ -22,31 +23,36 @@ _WHITE = 235
 _LEAST_DETAIL = 2.5
 
 
-class Picture(NamedTuple):
+class ImageInfo(NamedTuple):
     size: tuple[int, int] = (0, 0)  # width and height when upright
     orientation: int = 1  # EXIF
     fault: str = ""  # why it cannot be read
     caution: str = ""  # why it will not train as its owner expects
     useless: str = ""  # "black", "blown out" or "featureless"
-    fingerprint: bytes = b""  # float16 values of unit length; none for a useless picture
+    fingerprint: bytes = b""  # none for an image with no detail at all
 
 
-def inspect_all(images: Sequence[Path]) -> list[Picture]:
+def inspect_all(images: Sequence[Path]) -> list[ImageInfo]:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Pillow's remarks on odd metadata and on large pictures
+        warnings.simplefilter("ignore")  # Pillow's remarks on odd metadata and on large images
         return in_threads(_inspect, images, "Reading images")
 
 
-def record(picture: Picture, image: Path, ledger: Ledger) -> None:
+def is_copy(image: Path, other: Path) -> bool:
+    """Whether two files hold the same image, perhaps at another size or quality."""
+    return bool(Neighbours([info.fingerprint for info in inspect_all([image, other])]).similarity.max() >= COPY)
+
+
+def record(info: ImageInfo, image: Path, ledger: Ledger) -> None:
     """Enter what is wrong with an image file, if anything."""
-    if picture.fault:
-        ledger.add("skipped", picture.fault, image)
-    elif picture.caution:
-        ledger.add("noted", picture.caution, image)
+    if info.fault:
+        ledger.add("skipped", info.fault, image)
+    elif info.caution:
+        ledger.add("noted", info.caution, image)
 
 
 def preview(path: Path) -> np.ndarray:
-    """A small upright RGB picture, or a grey square if the file cannot be read."""
+    """A small upright RGB image, or a grey square if the file cannot be read."""
     try:
         with Image.open(path) as image:
             image.draft("RGB", (320, 320))
@@ -57,17 +63,17 @@ def preview(path: Path) -> np.ndarray:
     return np.asarray(small)
 
 
-def _inspect(path: Path) -> Picture:
+def _inspect(path: Path) -> ImageInfo:
     try:
         with Image.open(path) as image:
             return _describe(image)
     except UnidentifiedImageError:
-        return Picture(fault="the image cannot be read: it is empty or of an unknown format")
+        return ImageInfo(fault="the image cannot be read: it is empty or of an unknown format")
     except _UNREADABLE as error:
-        return Picture(fault=f"the image cannot be read: {error}")
+        return ImageInfo(fault=f"the image cannot be read: {error}")
 
 
-def _describe(image: Image.Image) -> Picture:
+def _describe(image: Image.Image) -> ImageInfo:
     width, height = image.size
     # Pillow keeps only the high byte of 16-bit colour, so the depth shows only before decoding.
     deep = image.mode.startswith("I") or any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
@@ -84,9 +90,8 @@ def _describe(image: Image.Image) -> Picture:
     if deep and grey.max() < 16:
         caution = "holds 12-bit or dimmer data in a 16-bit file, so it trains as nearly black: scale it to 8 bits"
     elif min(width, height) < 10:
-        caution = "is under 10 pixels wide or high, so training ignores it"
-    useless = _useless(thumbnail)
-    return Picture((width, height), orientation, "", caution, useless, b"" if useless else _fingerprint(thumbnail))
+        caution = "is under 10 pixels wide or high, so our training enlarges it, and a stock model's ignores it"
+    return ImageInfo((width, height), orientation, "", caution, _useless(thumbnail), fingerprint(thumbnail))
 
 
 def _useless(thumbnail: np.ndarray) -> str:
@@ -97,20 +102,3 @@ def _useless(thumbnail: np.ndarray) -> str:
     # The difference of two blurs drops both sensor noise and the smooth fall of light in open water.
     detail = cv2.GaussianBlur(thumbnail, (0, 0), 1) - cv2.GaussianBlur(thumbnail, (0, 0), 2.5)
     return "featureless" if np.abs(detail[2:-2, 2:-2]).max() < _LEAST_DETAIL else ""
-
-
-def _fingerprint(thumbnail: np.ndarray) -> bytes:
-    """The picture's detail at 16 × 16, without its lighting, in which unrelated underwater pictures are alike."""
-    small = cv2.resize(_without_bars(_without_bars(thumbnail).T).T, (16, 16), interpolation=cv2.INTER_AREA)
-    detail = small - cv2.GaussianBlur(small, (0, 0), 1.5, borderType=cv2.BORDER_REPLICATE)
-    detail -= detail.mean()
-    length = np.linalg.norm(detail)
-    return (detail / length).astype(np.float16).tobytes() if length > 1 else b""
-
-
-def _without_bars(thumbnail: np.ndarray) -> np.ndarray:
-    """Cut a letterbox from the top and bottom: its edges would make all pictures of an export look the same."""
-    rows = np.flatnonzero((thumbnail.max(axis=1) > 4) & (thumbnail.min(axis=1) < 251))
-    if len(rows) < 16 or rows[0] == 0 or rows[-1] == len(thumbnail) - 1:
-        return thumbnail
-    return thumbnail[rows[0] + 1 : rows[-1]]

@@ -1,0 +1,81 @@
+"""The groups that a split keeps whole: clips, merged wherever the pixels tie them together."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from typing import Collection, Iterator, Mapping, NamedTuple
+
+import numpy as np
+
+from uod_plugin.data import naming
+from uod_plugin.data.frame_record import Origin
+from uod_plugin.data.leakage import Evidence, numbered
+from uod_plugin.data.similarity import connected, pairs_within
+
+_FAINT = 0.22  # a similarity that unrelated images seldom reach, but a frame that a fish has blocked still does
+
+
+class Grouping(NamedTuple):
+    evidence: Evidence  # with the clips that the groups rest on
+    groups: np.ndarray  # each image's, numbered from 0
+    note: str = ""
+
+
+def groupings(evidence: Evidence, classes: Collection[str]) -> Iterator[Grouping]:
+    """The safest grouping, and then those to fall back on if it leaves too little for some part."""
+    views_of: dict[str, Counter[int]] = defaultdict(Counter)
+    for origin, view in zip(evidence.origins, evidence.near.views.tolist()):
+        if not origin.is_known and origin.number is not None:
+            views_of[origin.clip][view] += 1
+    lengths = {clip: sum(counts.values()) for clip, counts in views_of.items()}
+    mixed = {clip for clip, counts in views_of.items() if max(counts.values()) < 0.9 * lengths[clip]}
+
+    # A counter over the whole dataset, or over the photos of one class, reads as a clip.
+    class_names = {name.lower() for name in classes}
+    counters = {
+        clip
+        for clip in mixed
+        if lengths[clip] > 0.9 * len(evidence.images)
+        or (clip.rpartition("/")[2].lower() in class_names and len(views_of[clip]) > lengths[clip] / 2)
+    }
+    named = _cut(evidence, counters, views_of)
+    yield _merged(named, cautious=True)
+
+    # So do batches of a hundred frames, which tie together the views that they cut across.
+    clips_in = Counter(view for counts in views_of.values() for view in counts)
+    batches = {clip for clip in mixed if sum(clips_in[view] > 1 for view in views_of[clip]) > 1}
+    if len(batches) > 0.2 * len(views_of):
+        yield _merged(_cut(evidence, mixed, views_of), cautious=True)
+
+    note = "clips that show the same view were told apart by their names, which the pixels could not confirm"
+    yield _merged(named, cautious=False)._replace(note=note)
+
+
+def _cut(evidence: Evidence, clips: Collection[str], views_of: Mapping[str, Counter[int]]) -> Evidence:
+    """The evidence once each of `clips` is cut into its views."""
+    origins = [
+        Origin(f"{origin.clip}~{view}", origin.number if views_of[origin.clip][view] > 1 else None)
+        if origin.clip in clips and not origin.is_known
+        else origin
+        for origin, view in zip(evidence.origins, evidence.near.views.tolist())
+    ]
+    cut = np.array([new is not old for new, old in zip(origins, evidence.origins)])
+    return Evidence(evidence.images, origins, evidence.near, cut) if clips else evidence
+
+
+def _merged(evidence: Evidence, cautious: bool) -> Grouping:
+    """Pieces of clips stay with their view, and with `cautious` all that a camera filmed in a day stays together."""
+    near, count = evidence.near, len(evidence.images)
+    dated = np.flatnonzero(evidence.days * cautious)
+    names = [naming.parse(naming.without_export_tail(evidence.images[at].stem)) for at in dated]
+    cameras = [(name.clip, evidence.days[at]) if name.unit == "time of day" else at for at, name in zip(dated, names)]
+    strays = (evidence.is_lone & (evidence.days == 0))[:, None] & (near.similarity[:, :1] >= _FAINT)
+    groups = connected(
+        count,
+        pairs_within(evidence.clips),
+        pairs_within(np.where(evidence.pieces(cautious), evidence.scenes, -1 - np.arange(count))),
+        dated[pairs_within(numbered(cameras))],
+        near.pairs(strays),
+        near.pairs(evidence.duplicates),
+    )
+    return Grouping(evidence, groups)
