@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 from PIL import Image, ImageOps
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.data.check import check_dataset
 from uod_plugin.data.classes import likely_misspellings
 from uod_plugin.data.split import split_dataset
 
@@ -193,12 +193,12 @@ def test_the_data_commands_load_neither_torch_nor_ultralytics(python):
 
 
 @pytest.mark.parametrize("split", ["train", "val", "test"])
-def test_a_lone_split_stands_in_for_train_and_val_and_can_be_split_again(files, imported, split):
+def test_a_lone_split_is_never_both_train_and_val_and_can_be_split_again(files, imported, split):
     files.yolo("source", {f"{split}/{name}.jpg": "0 0.5 0.5 0.1 0.1" for name in "ab"})
     imported()
     data = files.root / "out/data.yaml"
-    assert f"train: images/{split}\nval: images/{split}\n" in data.read_text()
-    assert not check_dataset(data).ok
+    paths = yaml.safe_load(data.read_text())
+    assert [paths.get(key) for key in ("train", "val")].count(f"images/{split}") == 1
     parts = split_dataset(data, files.root / "again", ratio=(1, 1)).parts
     assert [held.images for held in parts.values()] == [1, 1]
 
@@ -207,3 +207,10 @@ def test_an_output_among_the_images_of_a_yaml_is_refused(files, imported):
     files.yolo("source", {"train/a.jpg": "0 0.5 0.5 0.2 0.2"})
     with pytest.raises(UodError, match="never written"):
         imported("source/data.yaml", "source/images/train/out")
+
+
+def test_a_stock_model_gets_no_score_from_an_import_with_no_val_split(files, imported, yolo):
+    files.yolo("source", {"train/a.jpg": "0 0.5 0.5 0.1 0.1"})
+    imported()
+    said = yolo("val", "model=yolo11n.yaml", f"data={files.root}/out/data.yaml", cwd=files.root, ok=False).output
+    assert "'val:' key missing" in said

@@ -223,3 +223,34 @@ def test_the_keypoints_of_a_pose_dataset_are_not_a_polygon(files, imported, path
     data = files.yolo("source", {"train/a.jpg": "0 0.5 0.5 0.4 0.2 0.35 0.5 0.65 0.5"})
     files.text("source/data.yaml", f"{data.read_text()}kpt_shape: [2, 2]\npath: {path}")
     assert imported()[1] == {"train/a": [("fish", 60, 40, 140, 60)]}
+
+
+@pytest.mark.parametrize("note", ["checked", "checked,by Ann", "count,3"])
+def test_a_column_of_notes_in_a_viame_table_is_no_species(files, imported, note):
+    files.image("source/a.jpg")
+    rows = [f"{n},a.jpg,0,10,20,5{n},60,1,-1,{name},0.8,{note}" for n, name in enumerate(["crab", "red snapper"] * 2)]
+    files.text("source/labels.csv", "\n".join(rows))
+    assert imported()[0].splits["train"].boxes == {"crab": 2, "red snapper": 2}
+
+
+def test_an_unrelated_table_is_recognised_by_its_first_rows(files, imported):
+    """Its last byte is not UTF-8, which a reader that went through it all would report."""
+    files.image("source/a.jpg")
+    files.voc("source/a.xml", [("fish", 10, 20, 50, 60)])
+    files.text("source/logger.csv", b"1,10:00:01,3,10.5,20.5,30.5,40.5,1,0,7.5,1\n" * 20_000 + b"\xff")
+    assert [(found.outcome, found.reason) for found in imported()[0].ledger.findings] == [
+        ("skipped", "is not a label file")
+    ]
+    for name, cause in (("viame", "not a VIAME CSV"), ("aau", "not an AAU CSV")):
+        with pytest.raises(UodError, match=cause):
+            imported(out=name, label_format=name)
+
+
+@pytest.mark.parametrize("name", ["data.yaml", "classes.txt"])
+def test_more_than_100_000_classes_are_refused(files, imported, name):
+    files.image("source/a.jpg")
+    files.text("source/a.txt", "0 0.5 0.5 0.2 0.2")
+    names = [f"c{index}" for index in range(100_001)]
+    files.text(f"source/{name}", f"train: .\nnames: [{','.join(names)}]" if name == "data.yaml" else "\n".join(names))
+    with pytest.raises(UodError, match="more than 100,000 classes"):
+        imported()

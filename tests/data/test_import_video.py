@@ -101,3 +101,27 @@ def test_times_that_a_spreadsheet_rounded_are_refused(files, imported):
     files.text("source/dive.csv", "".join(f"1,0:00:01,{frame},10,20,50,60,1,-1,fish,1\n" for frame in (10, 13)))
     with pytest.raises(UodError, match=r"dive\.csv:2: two frames have one time"):
         imported()
+
+
+def test_a_list_files_name_in_place_of_the_videos_means_the_video_beside_it(files, imported):
+    write_video(files, "source/dive.avi")
+    files.text("source/tracks.csv", "# metadata,fps: 5\n1,input_list.txt,3,10,20,50,60,1,-1,fish,1")
+    assert imported()[1] == {"train/dive_f000003": [("fish", 10, 20, 50, 60)]}
+    assert files.table(files.root / "out/frames.csv") == [
+        {
+            "image": "images/train/dive_f000003.jpg",
+            "clip": "dive",
+            "frame": "6",
+            "time_s": "0.600000",
+            "source": "video",
+        }
+    ]
+
+
+def test_a_cameras_chapters_are_one_clip_and_videos_of_one_name_are_not(files, imported):
+    for frame, name in enumerate(("GH010007", "GH020007", "north/video", "south/video")):
+        write_video(files, f"source/{name}.avi")
+        files.text(f"source/{name}.csv", f"1,,{frame},10,20,50,60,1,-1,fish,1")
+    imported()
+    clips = sorted(row["clip"] for row in files.table(files.root / "out/frames.csv"))
+    assert clips == ["GH010007", "GH010007", "north/video", "south/video"]

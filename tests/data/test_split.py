@@ -133,3 +133,17 @@ def test_grouping_by_looks_is_not_passed_off_as_grouping_by_clip(files):
     [note] = split_dataset(data, files.root / "out").ledger.findings
     assert "groups.csv" in note.reason
     assert note.detail == "3 of 7 images"
+
+
+def test_a_tables_column_is_chosen_by_its_heading_or_asked_for(files, uod, clips):
+    names = [image.name for image in clips.parent.glob("images/*/*")]
+    rows = "".join(f"\n{name},10:{index:02d},{name[:2]}" for index, name in enumerate(names))
+    table = files.text("groups.csv", f"image,time,site{rows}")
+    said = uod("data", "split", clips, "--out", files.root / "out", "--by", table).stdout
+    assert "5 groups, by the column 'site'" in said
+    assert all(len(splits) == 1 for splits in splits_of(files.root / "out", 2).values())
+
+    files.text("groups.csv", f"image,time,reef{rows}")
+    with pytest.raises(UodError, match=r"which column.*'time', 'reef'.*groups\.csv:COLUMN"):
+        split_dataset(clips, files.root / "asked", by=str(table))
+    assert split_dataset(clips, files.root / "asked", by=f"{table}:Reef").groups == 5

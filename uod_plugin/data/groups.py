@@ -16,7 +16,7 @@ from uod_plugin.data.clips import frames_of
 from uod_plugin.data.folders import common_root
 from uod_plugin.data.image_index import stem_of
 
-TABLE = re.compile(r"(?P<file>.*\.[ct]sv)(?::(?P<column>.+))?", re.IGNORECASE)
+TABLE = re.compile(r"(?P<file>.*\.[ct]sv)(?::(?P<column>[^/\\]+))?", re.IGNORECASE)
 _IMAGE_HEADINGS = ("image", "image name", "file", "filename", "file name", "path", "name", "frame", "clip", "video")
 _GROUP_HEADINGS = ("site", "dive", "clip", "video", "recording", "deployment", "station", "location", "transect")
 

@@ -77,21 +77,24 @@ def _describe(image: Image.Image) -> ImageInfo:
     width, height = image.size
     # Pillow keeps only the high byte of 16-bit colour, so the depth shows only before decoding.
     deep = image.mode.startswith("I") or any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
-    image.draft("L", (2 * _THUMBNAIL, 2 * _THUMBNAIL))
+    image.draft("RGB", (2 * _THUMBNAIL, 2 * _THUMBNAIL))
     orientation = image.getexif().get(_EXIF_ORIENTATION, 1)
     if orientation in (5, 6, 7, 8) and image.format != "TIFF":  # a TIFF's size is upright already
         width, height = height, width
     if orientation != 1:
         image = ImageOps.exif_transpose(image) or image
-    grey = (np.asarray(image) >> 8).astype(np.uint8) if image.mode.startswith("I") else np.asarray(image.convert("L"))
-    thumbnail = cv2.resize(grey, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA).astype(np.float32)
+    if image.mode.startswith("I"):
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    rgb = np.asarray(image.convert("RGB"))
+    thumbnail = cv2.resize(rgb, (_THUMBNAIL, _THUMBNAIL), interpolation=cv2.INTER_AREA).astype(np.float32)
 
     caution = ""
-    if deep and grey.max() < 16:
+    if deep and rgb.max() < 16:
         caution = "holds 12-bit or dimmer data in a 16-bit file, so it trains as nearly black: scale it to 8 bits"
     elif min(width, height) < 10:
         caution = "is under 10 pixels wide or high, so our training enlarges it, and a stock model's ignores it"
-    return ImageInfo((width, height), orientation, "", caution, _useless(thumbnail), fingerprint(thumbnail))
+    useless = _useless(cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY))
+    return ImageInfo((width, height), orientation, "", caution, useless, fingerprint(thumbnail))
 
 
 def _useless(thumbnail: np.ndarray) -> str:

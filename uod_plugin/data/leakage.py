@@ -69,44 +69,31 @@ class Evidence:
         self.images, self.origins, self.near = images, origins, near
         self.clips = numbered([origin.clip for origin in origins])
         self.is_guessed = np.array([not origin.is_known for origin in origins])
-        lengths = _kinds(numbered([origin.number for origin in origins]), self.clips)
-        self.is_lone = self.is_guessed & (lengths == 1) | unnamed
+        frames = np.unique(numbered([origin[:2] for origin in origins]), return_index=True)[1]
+        self.is_lone = self.is_guessed & (np.bincount(self.clips[frames])[self.clips] == 1) | unnamed
         stems = [image.stem for image in images]
         untimed = np.array([origin.time_s is None for origin in origins])
-        self._time_digits = untimed * list(map(naming.digits_of_possible_time, stems))
+        time_digits = untimed * list(map(naming.digits_of_possible_time, stems))
 
-        self._names = numbered([origin.clip.rpartition("/")[2] for origin in origins])
         days = np.array([naming.day_in(f"{o.clip.rpartition('/')[2]} {stem}") for o, stem in zip(origins, stems)])
         self.days = days = days * (_mean(days > 0, near.views) > 0.5)  # a random name may happen to hold a date
         self.scenes = numbered(near.views * 10**8 + days)
         self._same_day = (days[:, None] == days[near.index]) | (days[:, None] * days[near.index] == 0)
         self.duplicates = near.is_duplicate & (self._same_day | (near.similarity >= COPY))
+        self.is_piece = self._pieces(time_digits)
 
-    def pieces(self, cautious: bool) -> np.ndarray:
-        """The images whose clip may be only a piece of the true one, as when a name ends in minutes and seconds.
-
-        Such clips have one image, or nearly repeat one another. With `cautious`, weaker signs count too, and they
-        cast doubt on the whole view.
-        """
-        near, clips, scenes, timed = self.near, self.clips, self.scenes, self._time_digits > 0
+    def _pieces(self, time_digits: np.ndarray) -> np.ndarray:
+        """The images whose clip looks like a piece of the true one, as when a name ends in minutes and seconds."""
+        near, clips, scenes = self.near, self.clips, self.scenes
         elsewhere = (clips[near.index] != clips[:, None]) & (near.similarity >= SAME_VIEW) & self._same_day
         repeats = np.isin(clips, clips[near.pairs(elsewhere & self.duplicates)])
         leans = np.isin(clips, clips[near.pairs(elsewhere[:, :1])])  # one of its images is most like another clip's
         interleaved = _mean(elsewhere[:, 0], scenes) > 0.5
-        suspect = self.is_lone | repeats | (self._time_digits == 2) | (leans & (timed | interleaved))
-        if cautious:
-            namesakes = _kinds(clips, scenes * len(clips) + self._names) > 1  # as anna/dive3 and ben/dive3
-            suspect |= leans | namesakes | (self.days > 0) | (_kinds(near.views, clips) > 1)
-        suspect &= self.is_guessed
+        suspect = self.is_lone | repeats | (time_digits == 2) | (leans & ((time_digits > 0) | interleaved))
 
         firsts = np.unique(scenes * len(clips) + clips, return_index=True)[1]  # of each clip in each scene
-        counts = np.bincount(scenes[firsts])
-        doubted = (np.bincount(scenes[firsts], suspect[firsts]) > _DOUBTFUL * counts)[scenes]
-        if not cautious:
-            return doubted & (suspect | (self.is_guessed & (timed | (np.bincount(clips)[clips] < _SHORT))))
-        # One tool named them all, so what many views show holds for the others too.
-        rivals = firsts[(counts[scenes[firsts]] > 1) & ~self.is_lone[firsts]]
-        return doubted | (self.is_guessed & (suspect[rivals].sum() > _DOUBTFUL * len(rivals)))
+        doubted = np.bincount(scenes[firsts], suspect[firsts]) > _DOUBTFUL * np.bincount(scenes[firsts])
+        return self.is_guessed & doubted[scenes] & (suspect | (time_digits > 0) | (np.bincount(clips)[clips] < _SHORT))
 
     def near_duplicates(self, held_out: np.ndarray, other: np.ndarray) -> list[Match]:
         """The held-out images that nearly repeat one of another split, the closest first. Both are masks.
@@ -115,7 +102,7 @@ class Evidence:
         as near to the other split as to their own, that view was split at random, and they count too.
         """
         near = self.near
-        ours, theirs = held_out & self.pieces(False), other & ~held_out
+        ours, theirs = held_out & self.is_piece, other & ~held_out
         alike = (near.similarity >= _ALIKE) & self._same_day & ours[:, None] & (held_out | other)[near.index]
         crosses = theirs[np.take_along_axis(near.index, alike.argmax(axis=1)[:, None], 1)[:, 0]]
         judged = alike.any(axis=1)
@@ -128,12 +115,6 @@ class Evidence:
         back = self.duplicates & theirs[:, None] & held_out[near.index]  # its own split may crowd out its neighbours
         matches = zip(np.r_[similarity, near.similarity[back]].tolist(), *np.c_[pairs, near.pairs(back)[::-1]].tolist())
         return sorted({match[1]: Match(*match) for match in sorted(matches)}.values(), reverse=True)
-
-
-def _kinds(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each position, the number of different values that have its label."""
-    labels = np.unique(labels, return_inverse=True)[1]
-    return np.bincount(labels[np.unique(labels * (values.max() + 1) + values, return_index=True)[1]])[labels]
 
 
 def _mean(values: np.ndarray, labels: np.ndarray) -> np.ndarray:

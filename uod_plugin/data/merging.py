@@ -13,12 +13,16 @@ from uod_plugin.data.leakage import Evidence, numbered
 from uod_plugin.data.similarity import connected, pairs_within
 
 _FAINT = 0.22  # a similarity that unrelated images seldom reach, but a frame that a fish has blocked still does
+_MAY_RESEMBLE, _RESEMBLE = -0.2, -0.1
+_MOST_SCENES = 1000  # that are compared by their colours
+_MANY_GROUPS = 10
 
 
 class Grouping(NamedTuple):
     evidence: Evidence  # with the clips that the groups rest on
     groups: np.ndarray  # each image's, numbered from 0
     note: str = ""
+    is_last_resort: bool = False
 
 
 def groupings(evidence: Evidence, classes: Collection[str]) -> Iterator[Grouping]:
@@ -39,16 +43,25 @@ def groupings(evidence: Evidence, classes: Collection[str]) -> Iterator[Grouping
         or (clip.rpartition("/")[2].lower() in class_names and len(views_of[clip]) > lengths[clip] / 2)
     }
     named = _cut(evidence, counters, views_of)
-    yield _merged(named, cautious=True)
+    yield _merged(named, True, _MAY_RESEMBLE)
+    yield _merged(named, True, _RESEMBLE)
+    by_detail = _merged(named, True, np.inf)
+    if by_detail.groups.max() >= _MANY_GROUPS:  # many sites in water of one colour, and not a few dives in pieces
+        yield by_detail
 
     # So do batches of a hundred frames, which tie together the views that they cut across.
     clips_in = Counter(view for counts in views_of.values() for view in counts)
-    batches = {clip for clip in mixed if sum(clips_in[view] > 1 for view in views_of[clip]) > 1}
-    if len(batches) > 0.2 * len(views_of):
-        yield _merged(_cut(evidence, mixed, views_of), cautious=True)
+    batches = {clip for clip in mixed if any(clips_in[view] > 1 for view in views_of[clip])}
+    if len(batches) > 0.1 * len(views_of):
+        note = "the names give clips that each show several views, so the pixels alone grouped them"
+        yield _merged(_cut(evidence, mixed, views_of), True, _MAY_RESEMBLE)._replace(note=note, is_last_resort=True)
 
-    note = "clips that show the same view were told apart by their names, which the pixels could not confirm"
-    yield _merged(named, cautious=False)._replace(note=note)
+    by_name = _merged(named, False, _RESEMBLE)
+    scenes, groups = named.scenes[named.is_guessed].tolist(), by_name.groups[named.is_guessed].tolist()
+    if len(set(zip(scenes, groups))) > len(set(scenes)):
+        note = "clips that show the same view were told apart by their names"
+        by_name = by_name._replace(note=note, is_last_resort=by_name.groups.max() < _MANY_GROUPS)
+    yield by_name
 
 
 def _cut(evidence: Evidence, clips: Collection[str], views_of: Mapping[str, Counter[int]]) -> Evidence:
@@ -63,19 +76,34 @@ def _cut(evidence: Evidence, clips: Collection[str], views_of: Mapping[str, Coun
     return Evidence(evidence.images, origins, evidence.near, cut) if clips else evidence
 
 
-def _merged(evidence: Evidence, cautious: bool) -> Grouping:
-    """Pieces of clips stay with their view, and with `cautious` all that a camera filmed in a day stays together."""
+def _merged(evidence: Evidence, cautious: bool, least_resemblance: float) -> Grouping:
+    """Pieces of clips stay with their view.
+
+    With `cautious`, every clip that only a name gives is taken for a piece, and a camera's day stays together.
+    """
     near, count = evidence.near, len(evidence.images)
     dated = np.flatnonzero(evidence.days * cautious)
     names = [naming.parse(naming.without_export_tail(evidence.images[at].stem)) for at in dated]
     cameras = [(name.clip, evidence.days[at]) if name.unit == "time of day" else at for at, name in zip(dated, names)]
     strays = (evidence.is_lone & (evidence.days == 0))[:, None] & (near.similarity[:, :1] >= _FAINT)
+    pieces = np.isin(evidence.scenes, evidence.scenes[evidence.is_guessed]) if cautious else evidence.is_piece
     groups = connected(
         count,
         pairs_within(evidence.clips),
-        pairs_within(np.where(evidence.pieces(cautious), evidence.scenes, -1 - np.arange(count))),
+        pairs_within(np.where(pieces, evidence.scenes, -1 - np.arange(count))),
         dated[pairs_within(numbered(cameras))],
+        _resembling(evidence, np.flatnonzero(pieces), least_resemblance),
         near.pairs(strays),
         near.pairs(evidence.duplicates),
     )
     return Grouping(evidence, groups)
+
+
+def _resembling(evidence: Evidence, pieces: np.ndarray, least: float) -> np.ndarray:
+    """(2, m) pairs of the images at `pieces` whose scenes resemble each other. Photos of one seabed are left alone."""
+    _, firsts, sizes = np.unique(evidence.scenes[pieces], return_index=True, return_counts=True)
+    if sizes[sizes > 1].sum() <= len(pieces) / 2:
+        return np.zeros((2, 0), int)
+    chosen = pieces[firsts[np.argsort(-sizes, kind="stable")[:_MOST_SCENES]]]
+    resemblance, days = evidence.near.resemblance(evidence.scenes, evidence.scenes[chosen]), evidence.days[chosen]
+    return chosen[np.array(np.nonzero((resemblance >= least) & (days[:, None] == days)))]

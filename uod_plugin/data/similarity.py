@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
 
 SAME_VIEW = 0.35  # in DeepFish, two sites stay under 0.2, and every clip holds together at 0.4
 COPY = 0.99
@@ -22,8 +23,12 @@ _BLOCKS_AN_IMAGE = 4
 
 
 def fingerprint(thumbnail: np.ndarray) -> bytes:
-    """A grey image's detail as int8, without its lighting, in which unrelated underwater images are alike."""
-    inner = _without_bars(_without_bars(thumbnail).T).T
+    """An RGB image's detail as int8, and then its colours at 4 × 4.
+
+    The detail leaves out the lighting, in which unrelated underwater images are alike.
+    """
+    colours = cv2.resize(thumbnail, (4, 4), interpolation=cv2.INTER_AREA).astype(np.uint8).tobytes()
+    inner = _without_bars(_without_bars(cv2.cvtColor(thumbnail, cv2.COLOR_RGB2GRAY)).T).T
     small = cv2.resize(inner, (_SIDE + 2, _SIDE + 2), interpolation=cv2.INTER_AREA)
     detail = (small - cv2.GaussianBlur(small, (0, 0), 1.2, borderType=cv2.BORDER_REPLICATE))[1:-1, 1:-1]
     detail = detail - detail.mean(axis=1, keepdims=True)  # a horizon or a caption bar
@@ -31,7 +36,7 @@ def fingerprint(thumbnail: np.ndarray) -> bytes:
     size = np.abs(detail).ravel()
     # Clipped, so that a large fish or a burnt-in clock does not outweigh the faint scene around it.
     limit = 1.5 * np.partition(size, size.size // 2)[size.size // 2] + 0.1
-    return (detail * (127 / limit)).clip(-127, 127).astype(np.int8).tobytes() if size.max() > 0.5 else b""
+    return (detail * (127 / limit)).clip(-127, 127).astype(np.int8).tobytes() + colours if size.max() > 0.5 else b""
 
 
 def _without_bars(thumbnail: np.ndarray) -> np.ndarray:
@@ -52,8 +57,9 @@ class Neighbours:
         count = len(fingerprints)
         # In an order of their own, so that the result does not depend on names or on the split.
         order = np.array(sorted(filter(fingerprints.__getitem__, range(count)), key=fingerprints.__getitem__), int)
-        vectors = np.frombuffer(b"".join(fingerprints[at] for at in order), np.int8).reshape(-1, _SIDE**2)
-        index, similarity, views = _search(vectors)
+        rows = np.frombuffer(b"".join(fingerprints[at] for at in order), np.int8).reshape(-1, _SIDE**2 + 48)
+        self._order, self._detail, self._colours = order, rows[:, : _SIDE**2], rows[:, _SIDE**2 :].view(np.uint8)
+        index, similarity, views = _search(self._detail)
         self.index = np.repeat(np.arange(count)[:, None], _NEIGHBOURS, axis=1)
         self.similarity = np.zeros(self.index.shape, np.float32)
         self.views = np.arange(count) + count
@@ -71,6 +77,21 @@ class Neighbours:
         rows, ranks = np.nonzero(chosen)
         return np.stack((rows, self.index[rows, ranks]))
 
+    def resemblance(self, labels: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+        """(k, k) for the k `chosen` labels: the similarity of their images' mean detail, less their colours' distance.
+
+        Waving weed can change all the detail of one dive, but it leaves the colours. DeepFish's sites stay under -0.22.
+        """
+        own = labels[self._order]
+        means = []
+        for label in chosen:
+            rows = np.flatnonzero(own == label)[:_BLOCK]
+            means.append(np.hstack((self._detail[rows], self._colours[rows])).sum(axis=0) / max(len(rows), 1))
+        detail, colours = np.split(np.array(means), [_SIDE**2], axis=1)
+        grey = colours.reshape(-1, 16, 3).mean(axis=2).repeat(3, axis=1)
+        colours = 1.5 * (colours - grey) + 0.5 * grey  # a cloud changes brightness more than hue
+        return _unit_rows(detail) @ _unit_rows(detail).T - cdist(colours, colours) / (50 * 48**0.5)
+
 
 def connected(count: int, *pairs: np.ndarray) -> np.ndarray:
     """A number for each of `count` things, shared by those that a chain of the (2, m) `pairs` joins."""
@@ -78,7 +99,7 @@ def connected(count: int, *pairs: np.ndarray) -> np.ndarray:
     return connected_components(coo_matrix((np.ones(ends.shape[1], bool), tuple(ends)), (count, count)), False)[1]
 
 
-def unit_rows(vectors: np.ndarray) -> np.ndarray:
+def _unit_rows(vectors: np.ndarray) -> np.ndarray:
     rows = vectors.astype(np.float32)
     rows /= np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None] + 1e-6
     return rows
@@ -91,7 +112,7 @@ def _search(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     similarity = np.zeros(index.shape, np.float32)
     links = []
     for block in _blocks(vectors):
-        unit, views = unit_rows(vectors[block]), np.arange(len(block))
+        unit, views = _unit_rows(vectors[block]), np.arange(len(block))
         for start in range(0, len(block), _BLOCK):
             rows = block[start : start + _BLOCK]
             table = unit[start : start + _BLOCK] @ unit.T
@@ -118,7 +139,7 @@ def _blocks(vectors: np.ndarray) -> Iterator[np.ndarray]:
     if count <= _EXACT:
         yield np.arange(count)
         return
-    pivots = unit_rows(vectors[np.random.default_rng(0).choice(count, _BLOCKS_AN_IMAGE * count // _BLOCK, False)]).T
+    pivots = _unit_rows(vectors[np.random.default_rng(0).choice(count, _BLOCKS_AN_IMAGE * count // _BLOCK, False)]).T
     tables = (vectors[start : start + _BLOCK].astype(np.float32) @ pivots for start in range(0, count, _BLOCK))
     chosen = np.vstack([np.argpartition(table, -_BLOCKS_AN_IMAGE)[:, -_BLOCKS_AN_IMAGE:].copy() for table in tables])
     members = np.argsort(chosen, axis=None, kind="stable") // _BLOCKS_AN_IMAGE

@@ -36,6 +36,7 @@ from uod_plugin.data.yolo_labels import LabelFinder, read_boxes
 MAX_FOLDS = 20
 _DROPS = ("useless", "empty")
 _FAIR_SHARE = 0.03
+_NEAR_SHARE = 0.15
 _STARVED = 0.25  # of a part's own share
 _BY_LOOKS = (
     "images with no clip in their names were grouped by their looks, which can miss sparse frames of a moving camera; "
@@ -93,7 +94,9 @@ def split_dataset(
 
         if by == "clip":
             choices = groupings(evidence, dataset.names)
-            (evidence, groups, note), parts = _by_clip(data_yaml, choices, np.array(list(shares.values())), parts_of)
+            (evidence, groups, note, _), parts = _by_clip(
+                data_yaml, choices, class_ids, list(shares.values()), parts_of
+            )
             if note:
                 ledger.add("noted", note, data_yaml)
             if evidence.is_lone.any():
@@ -113,27 +116,38 @@ def split_dataset(
 
 
 def _by_clip(
-    data_yaml: Path, choices: Iterable[Grouping], shares: np.ndarray, parts_of: Callable[[np.ndarray], np.ndarray]
+    data_yaml: Path,
+    choices: Iterable[Grouping],
+    class_ids: Sequence[Collection[int]],
+    shares: Sequence[float],
+    parts_of: Callable[[np.ndarray], np.ndarray],
 ) -> tuple[Grouping, np.ndarray]:
-    """The first grouping that fills every part without a leak, and each image's part."""
-    uneven = []
+    """The safest grouping that has every class and about its share in each part, and each image's part.
+
+    Failing that, it is the safest that comes nearest.
+    """
+    passed = []
     for choice in choices:
-        evidence, groups, _ = choice
-        if groups.max() + 1 >= len(shares):
-            parts = parts_of(groups)
-            starved = np.bincount(parts) < _STARVED * shares * len(parts)
-            # A few odd images that fill a part may be frames of the dives in the others.
-            if not (starved[parts] & evidence.is_lone).any() and not _leaking(evidence, parts):
-                if not starved.any():
-                    return choice, parts
-                uneven.append((choice, parts))
-    if not uneven:
+        evidence, groups, _, is_last_resort = choice
+        if groups.max() + 1 < len(shares):
+            continue
+        parts = parts_of(groups)
+        sizes = np.bincount(parts) / len(parts)
+        starved = sizes < _STARVED * np.array(shares)
+        present = {(part, class_id) for part, ids in zip(parts.tolist(), class_ids) for class_id in ids}
+        lacking = len(shares) * len({class_id for _, class_id in present}) - len(present)
+        # A few odd images that fill a part may be frames of the dives in the others.
+        if not (starved[parts] & evidence.is_lone).any() and not _leaking(evidence, parts):
+            if not (starved.any() or is_last_resort or lacking) and np.abs(sizes - shares).max() <= _NEAR_SHARE:
+                return choice, parts
+            passed.append(((starved.any(), is_last_resort, lacking), choice, parts))
+    if not passed:
         raise UodError(
             f"{data_yaml}: cannot be split into {len(shares)} parts without a leak: names and pixels give "
             f"{groups.max() + 1:,} group(s), the largest with {np.bincount(groups).max():,} of {len(groups):,} images. "
             + _WAYS_OUT
         )
-    return uneven[0]
+    return min(passed, key=lambda found: found[0])[1:]
 
 
 def _as_asked(data_yaml: Path, evidence: Evidence, by: str, part_count: int, ledger: Ledger) -> np.ndarray:
