@@ -143,7 +143,7 @@ def check_dataset(data_yaml: Path) -> CheckReport:
 
 def _leak(split: str, other: str, images: Sequence[Path], sides: Mapping[str, np.ndarray], evidence: Evidence) -> Leak:
     """`sides` has a mask of `images` for each split."""
-    ours, theirs = np.flatnonzero(sides[split]), np.flatnonzero(sides[other])
+    ours, theirs = np.flatnonzero(sides[split]).tolist(), np.flatnonzero(sides[other]).tolist()
     by_name = name_leak([evidence.origins[at] for at in theirs], [evidence.origins[at] for at in ours])
     matches = evidence.near_duplicates(sides[split], sides[other])
     same_view = sides[split] & ~sides[other] & np.isin(evidence.near.views, evidence.near.views[theirs])

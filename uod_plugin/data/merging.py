@@ -83,7 +83,7 @@ def _merged(evidence: Evidence, cautious: bool, least_resemblance: float) -> Gro
     """
     near, count = evidence.near, len(evidence.images)
     dated = np.flatnonzero(evidence.days * cautious)
-    names = [naming.parse(naming.without_export_tail(evidence.images[at].stem)) for at in dated]
+    names = [naming.parse(naming.without_export_tail(evidence.images[at].stem)) for at in dated.tolist()]
     cameras = [(name.clip, evidence.days[at]) if name.unit == "time of day" else at for at, name in zip(dated, names)]
     strays = (evidence.is_lone & (evidence.days == 0))[:, None] & (near.similarity[:, :1] >= _FAINT)
     pieces = np.isin(evidence.scenes, evidence.scenes[evidence.is_guessed]) if cautious else evidence.is_piece
