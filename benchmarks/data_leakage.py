@@ -12,17 +12,18 @@ from pathlib import Path
 
 import numpy as np
 
-from uod_plugin.data.clips import frames_of
-from uod_plugin.data.leakage import name_leak
+from uod_plugin.data.clips import origins_of
+from uod_plugin.data.frame_record import Origin
 from uod_plugin.data.inspection import inspect_all
-from uod_plugin.data.similarity import pixel_leak
+from uod_plugin.data.leakage import Evidence, name_leak
+from uod_plugin.data.similarity import Neighbours
 from uod_plugin.data.split import split_groups
 
 
 def brackish(index: Path) -> None:
     with index.open(newline="") as file:
         rows = list(csv.DictReader(file))
-    frames = frames_of([Path(f"{row['frame']}.png") for row in rows])
+    frames = origins_of([Path(f"{row['frame']}.png") for row in rows])
     leak = name_leak(*([f for f, row in zip(frames, rows) if row["split"] == split] for split in ("train", "test")))
     print(f"Brackish: {len(leak.clips)} shared clips; {len(leak.neighbours)} test frames have a neighbour in train")
 
@@ -38,16 +39,16 @@ def brackish(index: Path) -> None:
 def deepfish(folder: Path) -> None:
     """Hold out a fifth of the frames, the clips or the sites, and compare the two sides by their pixels alone."""
     images = sorted(folder.glob("images/*/*.jpg"))
-    fingerprints = [picture.fingerprint for picture in inspect_all(images)]
+    near = Neighbours([info.fingerprint for info in inspect_all(images)])
+    unnamed = Evidence([Path("x")] * len(images), [Origin(f"x{at:_}") for at in range(len(images))], near)
     print("\n| DeepFish split | held out | near-duplicates | same background only |\n|---|---|---|---|")
     for by, length in (("frame", None), ("clip", -len("_f000000.jpg")), ("site", 4)):
         groups = sorted({image.name[:length] for image in images})
         chosen = set(random.Random(0).sample(groups, len(groups) // 5))
-        sides: tuple[list[bytes], list[bytes]] = [], []
-        for image, fingerprint in zip(images, fingerprints):
-            sides[image.name[:length] in chosen].append(fingerprint)
-        leak, count = pixel_leak(*sides), len(sides[1])
-        print(f"| by {by} | {count:,} | {len(leak.near_duplicates) / count:.0%} | {leak.same_view / count:.0%} |")
+        held = np.array([image.name[:length] in chosen for image in images])
+        leaks = {match.held_out for match in unnamed.near_duplicates(held, ~held)}
+        same_view = set(np.flatnonzero(held & np.isin(near.views, near.views[~held])).tolist()) - leaks
+        print(f"| by {by} | {held.sum():,} | {len(leaks) / held.sum():.0%} | {len(same_view) / held.sum():.0%} |")
 
 
 if __name__ == "__main__":

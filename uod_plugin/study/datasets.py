@@ -13,6 +13,7 @@ import yaml
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import keep_outside, sha256_of
 from uod_plugin.data.dataset import SPLITS, Dataset
+from uod_plugin.data.groups import TABLE
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.split import split_dataset
@@ -49,7 +50,8 @@ def prepare(split: Split, source: Dataset, by: str | None, out: Path) -> list[Da
     """The split, or each of its folds."""
     if split.by is None:
         return [_checked(split.name, source.file, split.entries, by, [])]
-    grouping = sha256_of(Path(split.by)) if split.by.lower().endswith((".csv", ".tsv")) else split.by
+    table = TABLE.fullmatch(split.by)
+    grouping = sha256_of(Path(table["file"])) + (table["column"] or "") if table else split.by
     key = fingerprints.of_values(fingerprints.of_dataset(source), grouping, split.ratio, split.folds, split.seed)
     folder = out / "splits" / key
     record = folder.with_suffix(".json")

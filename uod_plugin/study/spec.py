@@ -10,6 +10,7 @@ from typing import Any, Mapping, Sequence
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.text import quoted, read_text
+from uod_plugin.data.groups import TABLE
 from uod_plugin.integration.lookup import CFG
 from uod_plugin.study.document import once, parse
 from uod_plugin.study.schema import SplitEntry, StudyFile, validated
@@ -129,7 +130,8 @@ def _split(file: Path, label: str, entry: SplitEntry, common: str | None, entrie
 
 
 def _grouping(file: Path, by: str | None) -> str | None:
-    return _beside(file, by) if by and by.lower().endswith((".csv", ".tsv")) else by
+    table = TABLE.fullmatch(by or "")
+    return _beside(file, table["file"]) + table.string[table.end("file") :] if table else by
 
 
 def _beside(file: Path, path: str) -> str:

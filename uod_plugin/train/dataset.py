@@ -15,8 +15,8 @@ from ultralytics.utils import LOGGER, NUM_THREADS, colorstr
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.data.dataset import Dataset
-from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.inspection import inspect_all
+from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.yolo_labels import LabelFinder, read_labels
 from uod_plugin.restore import Restoration
