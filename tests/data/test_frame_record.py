@@ -26,9 +26,9 @@ def test_the_record_outranks_names_and_outlives_an_import_and_a_split(files, imp
 
 
 def test_an_image_that_was_moved_keeps_its_clip_and_one_that_was_added_goes_by_its_name(files):
-    files.text("frames.csv", "image,clip,frame\nimages/train/a.jpg,dive3,7\n")
+    files.text("frames.csv", 'image,clip,frame\nimages/train/a.jpg,dive3,"1,007"\n')
     images = [files.root / "images/val/a.jpg", files.root / "images/val/dive3_0008.jpg"]
-    assert frames_of(images) == [("dive3", 7), ("dive3", 8)]
+    assert frames_of(images) == [("dive3", 1007), ("dive3", 8)]
 
 
 def test_another_table_of_that_name_is_ignored_and_a_damaged_record_is_named(files):

@@ -152,6 +152,14 @@ def test_named_clips_of_one_fixed_camera_still_split(files):
     assert split_dataset(files.yolo("set", images), files.root / "out", ratio=(3, 1)).groups == 4
 
 
+def test_many_sites_in_water_of_one_colour_are_not_merged(files):
+    images = {
+        f"train/{site}x{step}.png": (BOX, files.scene(site, step) // 5 + 100) for site in range(20) for step in range(3)
+    }
+    report = split_dataset(files.yolo("set", images), files.root / "out")
+    assert [held.images for held in report.parts.values()] == [48, 6, 6]
+
+
 def test_given_groups_that_share_an_image_are_merged_and_a_split_by_frame_says_that_it_leaks(files):
     images = {f"train/{site}_{n}.jpg": (BOX, files.scene(10 * ord(site) + n)) for site in "abc" for n in range(2)}
     data = files.yolo("set", {**images, **{f"train/d_{n}.jpg": images["train/a_0.jpg"] for n in range(9)}})

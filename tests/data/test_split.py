@@ -147,3 +147,6 @@ def test_a_tables_column_is_chosen_by_its_heading_or_asked_for(files, uod, clips
     with pytest.raises(UodError, match=r"which column.*'time', 'reef'.*groups\.csv:COLUMN"):
         split_dataset(clips, files.root / "asked", by=str(table))
     assert split_dataset(clips, files.root / "asked", by=f"{table}:Reef").groups == 5
+    files.text("groups.csv", f"image,time\n{names[0]},10:00")
+    with pytest.raises(UodError, match="which column"):
+        split_dataset(clips, files.root / "by time", by=str(table))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import Iterable, Mapping, NamedTuple
@@ -12,6 +13,7 @@ from uod_plugin.common.text import number
 
 RECORD = "frames.csv"
 _COLUMNS = ("image", "clip", "frame", "time_s", "source")
+_DIGIT_GROUPING = re.compile(r"[.,\s](?=\d{3}(?!\d))")
 _LEVELS = 4  # of folders from an image up to its record
 
 
@@ -61,18 +63,22 @@ def recorded(images: Iterable[Path]) -> dict[Path, tuple[Path, Origin]]:
 
 def _read(file: Path) -> dict[str, Origin]:
     """By folder and name, and by name where that is unique. Another program's frames.csv gives nothing."""
-    head = [(line, [cell.lower() for cell in cells]) for line, cells in (first_rows(file, 2) if file.is_file() else ())]
+    head = [
+        (line, [cell.lower().replace(" ", "_") for cell in cells])
+        for line, cells in (first_rows(file, 2) if file.is_file() else ())
+    ]
     start, header = next(((line, cells) for line, cells in head if {"image", "clip"} <= set(cells)), (0, []))
     rows = [(line, dict(zip(header, cells))) for line, cells in (read_rows(file, 2) if header else ()) if line > start]
     paths = [PurePosixPath(row.get("image", "").replace("\\", "/")) for _, row in rows]
     namesakes = Counter(path.name for path in paths)
     origins = {}
     for (line, row), path in zip(rows, paths):
+        clip = " ".join(row.get("clip", "").split())
         try:
-            frame, time_s = (number(row[column]) if row.get(column) else None for column in ("frame", "time_s"))
+            frame = int(number(_DIGIT_GROUPING.sub("", row["frame"]))) if clip and row.get("frame") else None
+            time_s = number(row["time_s"]) if row.get("time_s") else None
         except ValueError as error:
             raise UodError(f"{file}:{line}: {error}; correct it, or delete the file") from None
-        is_known = bool(row.get("clip")) and row.get("source", "").lower() != "name"
-        origin = Origin(row.get("clip") or str(path), None if frame is None else int(frame), time_s, is_known)
+        origin = Origin(clip or str(path), frame, time_s, bool(clip) and row.get("source", "").lower() != "name")
         origins[path.name if namesakes[path.name] == 1 else f"{path.parent.name}/{path.name}"] = origin
     return origins

@@ -19,6 +19,7 @@ from uod_plugin.data.image_index import stem_of
 TABLE = re.compile(r"(?P<file>.*\.[ct]sv)(?::(?P<column>[^/\\]+))?", re.IGNORECASE)
 _IMAGE_HEADINGS = ("image", "image name", "file", "filename", "file name", "path", "name", "frame", "clip", "video")
 _GROUP_HEADINGS = ("site", "dive", "clip", "video", "recording", "deployment", "station", "location", "transect")
+_MOMENT = re.compile(r"(date ?)?time|frame")
 
 
 class _Table(NamedTuple):
@@ -82,13 +83,14 @@ def _read_table(by: str) -> _Table:
     start = next((at for at, (_, cells) in enumerate(rows[:10]) if known & set(map(_heading, cells))), None)
     header = [] if start is None else list(map(_heading, rows[start][1]))
     rows = rows if start is None else rows[start + 1 :]
-    used = sorted({column for _, cells in rows for column, cell in enumerate(cells) if cell})
+    used = sorted({column for _, cells in [(0, header), *rows] for column, cell in enumerate(cells) if cell})
     keys = [header.index(name) for name in _IMAGE_HEADINGS if name in header and name != wanted]
     key = next(chain(keys, (column for column in used if header[column : column + 1] != [wanted])), 0)
-    others = [column for column in used if column != key]
-    choices = [column for column in others if header[column : column + 1] == [wanted]]
+    others = [(column, "".join(header[column : column + 1])) for column in used if column != key]
+    choices = [column for column, name in others if name == wanted]
     if not choices and not match["column"]:
-        choices = [column for column in others if "".join(header[column : column + 1]) in _GROUP_HEADINGS] or others
+        choices = [column for column, name in others if name in _GROUP_HEADINGS]
+        choices = choices or [column for column, name in others if len(others) > 1 or not _MOMENT.match(name)]
     if len(choices) != 1:
         headings = ", ".join(quoted(name) for name in header if name) or "not headed"
         raise UodError(f"{file}: which column holds the groups? Its columns are {headings}; use --by {file}:COLUMN")

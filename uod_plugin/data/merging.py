@@ -43,10 +43,15 @@ def groupings(evidence: Evidence, classes: Collection[str]) -> Iterator[Grouping
         or (clip.rpartition("/")[2].lower() in class_names and len(views_of[clip]) > lengths[clip] / 2)
     }
     named = _cut(evidence, counters, views_of)
-    yield _merged(named, True, _MAY_RESEMBLE)
-    yield _merged(named, True, _RESEMBLE)
     by_detail = _merged(named, True, np.inf)
-    if by_detail.groups.max() >= _MANY_GROUPS:  # many sites in water of one colour, and not a few dives in pieces
+    are_many = by_detail.groups.max() >= _MANY_GROUPS  # sites, and not a few dives in pieces
+    for least in (_MAY_RESEMBLE, _RESEMBLE):
+        by_colour = _merged(named, True, least)
+        # Many sites in water of one colour would all go to train, and leave only the odd ones to be scored.
+        grown = np.bincount(by_colour.groups).max() - np.bincount(by_detail.groups).max()
+        if not are_many or grown < 0.25 * len(evidence.images):
+            yield by_colour
+    if are_many:
         yield by_detail
 
     # So do batches of a hundred frames, which tie together the views that they cut across.
@@ -102,7 +107,7 @@ def _merged(evidence: Evidence, cautious: bool, least_resemblance: float) -> Gro
 def _resembling(evidence: Evidence, pieces: np.ndarray, least: float) -> np.ndarray:
     """(2, m) pairs of the images at `pieces` whose scenes resemble each other. Photos of one seabed are left alone."""
     _, firsts, sizes = np.unique(evidence.scenes[pieces], return_index=True, return_counts=True)
-    if sizes[sizes > 1].sum() <= len(pieces) / 2:
+    if least == np.inf or sizes[sizes > 1].sum() <= len(pieces) / 2:
         return np.zeros((2, 0), int)
     chosen = pieces[firsts[np.argsort(-sizes, kind="stable")[:_MOST_SCENES]]]
     resemblance, days = evidence.near.resemblance(evidence.scenes, evidence.scenes[chosen]), evidence.days[chosen]

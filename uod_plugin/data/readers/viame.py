@@ -21,7 +21,7 @@ _TIME = re.compile(r"(?:(\d{1,4}):)?(\d\d?):(\d\d(?:[.,]\d+)?)")
 _FPS = re.compile(r"\bfps\W{1,4}(\d+(?:[.,]\d+)?)", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d\d?)?", re.IGNORECASE)
 _LISTS = (".txt", ".lst", ".list")  # VIAME writes the name of its input list where a video's would stand
-_RECORDING = re.compile(r"recording: (\S+) first_frame: (\d+)\W+start_s: (\d+(?:[.,]\d+)?)", re.IGNORECASE)
+_RECORDING = re.compile(r"recording: ([^\s,;]+)\W+first_frame: (\d+)\W+start_s: (\d+(?:[.,]\d+)?)", re.IGNORECASE)
 
 
 def recording_comment(recording: str, first_frame: int, start_s: float) -> str:
