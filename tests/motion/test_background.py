@@ -55,7 +55,7 @@ def test_a_passing_fish_is_in_the_frame_and_not_in_the_background():
         assert np.abs(stack[..., 5:2:-1].astype(int) - seabed()).max() <= 2
 
 
-@given(st.integers(1, 90) | st.just(400), st.sampled_from([0, 3, 4, 30, 64, 256]), st.randoms(use_true_random=False))
+@given(st.integers(13, 90) | st.just(400), st.sampled_from([0, 3, 4, 30, 64, 256]), st.randoms(use_true_random=False))
 def test_numbered_images_in_any_order_get_what_their_video_gets(frames, look_ahead, random):
     pictures = {Path(f"dive_{3 * number}.png"): picture for number, picture in enumerate(clip(frames))}
     wanted = dict(zip(pictures, stacks(list(pictures.values()), look_ahead)))
@@ -63,6 +63,13 @@ def test_numbered_images_in_any_order_get_what_their_video_gets(frames, look_ahe
     stills = Stills(names, look_ahead)
     for name in names[:40]:
         assert np.array_equal(stills.stacked(name, pictures[name], pictures.get), wanted[name])
+
+
+@pytest.mark.parametrize("frames", [1, 8, 12])
+def test_a_short_burst_of_photos_gets_no_background(frames):
+    images = {Path(f"dive_{number}.png"): image for number, image in enumerate(clip(frames))}
+    stills = Stills(list(images), 128)
+    assert all((stills.stacked(name, image, images.get)[..., 6] == 255).all() for name, image in images.items())
 
 
 @pytest.mark.parametrize("look_ahead", [0, 16, 64])

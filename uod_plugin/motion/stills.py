@@ -11,11 +11,12 @@ import numpy as np
 from uod_plugin.data.clips import clips_of
 from uod_plugin.motion.background import HISTORY, STEP, Sample, estimate, stacked, stacked_at, window
 
+SHORTEST_CLIP = 3 * STEP + 1  # in a burst of fewer images, a fish moves too little to stay out of the background
 Reader = Callable[[Path], Optional[np.ndarray]]
 
 
 class Stills:
-    """Gives each image the input that `Estimator` would give it, were its clip a video."""
+    """Gives each image the input that `Estimator` would give it, were its clip a video. A short burst is photos."""
 
     def __init__(self, images: Sequence[Path], look_ahead: int) -> None:
         clips = clips_of(images).values()
@@ -29,7 +30,7 @@ class Stills:
         """`picture` is that of `image`. `read` gives any other's at the same scale, or None if it cannot."""
         clip, place = self.places[image]
         first = clip[place - place % STEP]
-        anchor = self._sample(first, read) if len(clip) > STEP else None
+        anchor = self._sample(first, read) if len(clip) >= SHORTEST_CLIP else None
         if anchor is None:
             return stacked(picture)
         if self._latest[0] != first:

@@ -7,6 +7,7 @@ import io
 from typing import Iterator
 
 from uod_plugin.common.tables import as_text
+from uod_plugin.data.readers.viame import recording_comment
 from uod_plugin.survey.counts import Counts
 from uod_plugin.survey.footage import Account
 
@@ -35,7 +36,9 @@ def track_files(counts: Counts) -> Iterator[tuple[Account, str, str]]:
         viame.writerow([track, clock, slot, *_pixels(x1, y1, x2, y2), sure, -1, as_text(species), sure])
         mot.writerow([number, track, *_pixels(x1 + 1, y1 + 1, x2 - x1, y2 - y1), sure, -1, -1, -1])
     for file, (viame_text, mot_text) in files.items():
-        yield file, f"{VIAME_HEADER}# metadata,fps: {file.fps:.9g}\n{viame_text.getvalue()}", mot_text.getvalue()
+        chapter = recording_comment(scan.recording, file.first_frame, file.start_s) if len(scan.accounts) > 1 else ""
+        header = f"{VIAME_HEADER}# metadata,fps: {file.fps:.9g}\n{chapter}"
+        yield file, header + viame_text.getvalue(), mot_text.getvalue()
 
 
 def _pixels(*values: float) -> list[str]:
