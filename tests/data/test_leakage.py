@@ -152,6 +152,12 @@ def test_named_clips_of_one_fixed_camera_still_split(files):
     assert split_dataset(files.yolo("set", images), files.root / "out", ratio=(3, 1)).groups == 4
 
 
+def test_sparse_frames_of_one_moving_camera_are_not_taken_for_photos(files):
+    data = files.yolo("set", {f"train/dive3_f{300 * n:06d}.jpg": BOX for n in range(12)})
+    with pytest.raises(UodError, match="without a leak"):
+        split_dataset(data, files.root / "out")
+
+
 def test_many_sites_in_water_of_one_colour_are_not_merged(files):
     images = {
         f"train/{site}x{step}.png": (BOX, files.scene(site, step) // 5 + 100) for site in range(20) for step in range(3)

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.data.check import check_dataset
+from uod_plugin.data.split import split_dataset
 
 
 def contents(folder):
@@ -93,3 +95,20 @@ def test_a_pose_dataset_gives_its_boxes(train, slim, data):
     data.write_text(data.read_text() + "kpt_shape: [2, 2]\n")
     (data.parent / "labels/train/train0.txt").write_text("1 0.5 0.5 0.25 0.25 0.4 0.4 0.6 0.6\n")
     assert boxes_of(train(slim), "train0.jpg").tolist() == [[1, 0.5, 0.5, 0.25, 0.25]]
+
+
+def test_check_says_what_training_does_with_an_image_under_10_pixels(train, slim, data):
+    image = data.parent / "images/train/train0.jpg"
+    cv2.imwrite(str(image), cv2.resize(cv2.imread(str(image)), (8, 8)))
+    [finding] = check_dataset(data).ledger.findings
+    assert "our training enlarges it" in finding.reason
+    assert len(boxes_of(train(slim), "train0.jpg"))
+
+
+def test_an_import_of_the_first_release_still_trains_checks_and_splits(train, slim, data, log, tmp_path):
+    """It had no frames.csv, and named its training images as val."""
+    data.write_text(data.read_text().replace("images/val", "images/train"))
+    train(slim)
+    assert "8 of 8 val images are also in train" in log.text
+    assert check_dataset(data).leakage[0].same_files == 8
+    assert [held.images for held in split_dataset(data, tmp_path / "out", ratio=(3, 1)).parts.values()] == [6, 2]

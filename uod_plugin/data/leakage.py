@@ -81,6 +81,7 @@ class Evidence:
         self._same_day = (days[:, None] == days[near.index]) | (days[:, None] * days[near.index] == 0)
         self.duplicates = near.is_duplicate & (self._same_day | (near.similarity >= COPY))
         self.is_piece = self._pieces(time_digits)
+        self.may_be_piece = self.is_piece | (self.is_guessed & (time_digits > 0))
 
     def _pieces(self, time_digits: np.ndarray) -> np.ndarray:
         """The images whose clip looks like a piece of the true one, as when a name ends in minutes and seconds."""

@@ -28,20 +28,22 @@ class Grouping(NamedTuple):
 def groupings(evidence: Evidence, classes: Collection[str]) -> Iterator[Grouping]:
     """The safest grouping, and then those to fall back on if it leaves too little for some part."""
     views_of: dict[str, Counter[int]] = defaultdict(Counter)
+    numbers = defaultdict(list)
     for origin, view in zip(evidence.origins, evidence.near.views.tolist()):
         if not origin.is_known and origin.number is not None:
             views_of[origin.clip][view] += 1
+            numbers[origin.clip].append(origin.number)
     lengths = {clip: sum(counts.values()) for clip, counts in views_of.items()}
     mixed = {clip for clip, counts in views_of.items() if max(counts.values()) < 0.9 * lengths[clip]}
 
     # A counter over the whole dataset, or over the photos of one class, reads as a clip.
-    class_names = {name.lower() for name in classes}
-    counters = {
-        clip
-        for clip in mixed
-        if lengths[clip] > 0.9 * len(evidence.images)
-        or (clip.rpartition("/")[2].lower() in class_names and len(views_of[clip]) > lengths[clip] / 2)
-    }
+    class_names, counters = {name.lower() for name in classes}, set()
+    for clip in mixed:
+        are_unlike = len(views_of[clip]) > lengths[clip] / 2
+        is_sampled = are_unlike and np.median(np.diff(sorted(numbers[clip]))) > 2  # from a camera on the move
+        is_class = are_unlike and clip.rpartition("/")[2].lower() in class_names
+        if is_class or (lengths[clip] > 0.9 * len(evidence.images) and not is_sampled):
+            counters.add(clip)
     named = _cut(evidence, counters, views_of)
     by_detail = _merged(named, True, np.inf)
     are_many = by_detail.groups.max() >= _MANY_GROUPS  # sites, and not a few dives in pieces
@@ -54,7 +56,7 @@ def groupings(evidence: Evidence, classes: Collection[str]) -> Iterator[Grouping
     if are_many:
         yield by_detail
 
-    # So do batches of a hundred frames, which tie together the views that they cut across.
+    # Folders of a hundred frames each read as clips too, and tie together the views that they cut across.
     clips_in = Counter(view for counts in views_of.values() for view in counts)
     batches = {clip for clip in mixed if any(clips_in[view] > 1 for view in views_of[clip])}
     if len(batches) > 0.1 * len(views_of):
@@ -97,7 +99,7 @@ def _merged(evidence: Evidence, cautious: bool, least_resemblance: float) -> Gro
         pairs_within(evidence.clips),
         pairs_within(np.where(pieces, evidence.scenes, -1 - np.arange(count))),
         dated[pairs_within(numbered(cameras))],
-        _resembling(evidence, np.flatnonzero(pieces), least_resemblance),
+        _resembling(evidence, np.flatnonzero(pieces & evidence.may_be_piece), least_resemblance),
         near.pairs(strays),
         near.pairs(evidence.duplicates),
     )
