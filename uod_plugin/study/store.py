@@ -8,7 +8,7 @@ from typing import Any, Mapping, Optional, Sequence
 from pydantic import TypeAdapter
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import atomic_file, check_writable, visible_entries
+from uod_plugin.common.files import atomic_file, visible_entries
 from uod_plugin.common.locking import LOCK
 
 FORMAT = 1
@@ -73,7 +73,6 @@ class Result:
 
 def check_folder(out: Path) -> None:
     """Refuse a folder that is somebody else's, or a later version's."""
-    check_writable(out)
     if (out / MARKER).exists():
         if read_json(out / MARKER).get("format") != FORMAT:
             raise UodError(
