@@ -14,8 +14,8 @@ import torch
 from ultralytics import YOLO
 from ultralytics.cfg import parse_key_value_pair
 
+from uod_plugin.infer.backends import silence_runtimes
 from uod_plugin.integration.exporter import UodExporter
-from uod_plugin.integration.telemetry import silence_runtimes
 
 EXPORTS = {
     "TorchScript FP32": {"format": "torchscript"},

@@ -19,8 +19,9 @@ from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils import LOGGER
 
 from uod_plugin.data.dataset import read_dataset
-from uod_plugin.deploy.exporting import TorchNetwork, export_into
-from uod_plugin.deploy.runner.networks import Network, open_network
+from uod_plugin.deploy.exporting import export_into
+from uod_plugin.infer import Backend, open_backend
+from uod_plugin.models.torch_backend import TorchBackend
 
 MODELS = ("yolo-uod.yaml", "yolov4-tiny.yaml", "yolo26n.yaml")
 ROUTES = {
@@ -44,12 +45,12 @@ def untrained(name: str, classes: int, images: torch.Tensor) -> DetectionModel:
     return model.eval()
 
 
-def network(name: str, route: str, shape: tuple, data: Path) -> Network:
+def network(name: str, route: str, shape: tuple, data: Path) -> Backend:
     model = untrained(name, len(read_dataset(data).names), torch.rand(2, 3, 128, 128))
     if ROUTES[route] is None:
-        return TorchNetwork(model.fuse(verbose=False), shape)
+        return TorchBackend(Path(name), model)
     folder = Path(tempfile.mkdtemp())
-    return open_network(export_into(folder, model, shape, data, **ROUTES[route])[0])
+    return open_backend(export_into(folder, model, shape, data, **ROUTES[route]))
 
 
 def main() -> None:
@@ -76,7 +77,7 @@ def main() -> None:
                 times_ms[call, index] = 1000 * (time.process_time() - start_s)
             ratios = np.median(times_ms[:, :1] / times_ms[:, 1:], 0)
             cells = [f"{ms:.1f}" for ms in np.median(times_ms, 0)] + [f"{ratio:.3f}" for ratio in ratios]
-            print(f"| {networks[0].runtime}, {networks[0].precision} | {' | '.join(cells)} |", flush=True)
+            print(f"| {networks[0].runtime}, {networks[0].info.precision} | {' | '.join(cells)} |", flush=True)
             worst = max(worst, ratios[0])
     if worst > LIMIT:
         sys.exit(f"YOLO-UOD takes {worst:.3f} times as long as YOLOv4-tiny, over the limit of {LIMIT}")

@@ -18,12 +18,10 @@ import yaml
 from ultralytics import YOLO
 from ultralytics.models.yolo.detect import DetectionTrainer
 
-from uod_plugin.deploy.exporting import export_into, load_detector
-from uod_plugin.deploy.runner.letterbox import Letterbox
-from uod_plugin.deploy.runner.networks import Network, open_network
-from uod_plugin.deploy.runner.pipeline import frame_boxes
+from uod_plugin.deploy.exporting import export_into, load_network
 from uod_plugin.evaluate.average_precision import average_precision
 from uod_plugin.evaluate.matching import match_all
+from uod_plugin.infer import Backend, Detector, open_backend
 from uod_plugin.integration.lookup import CFG
 from uod_plugin.motion.background import LOOK_AHEAD, stacked
 from uod_plugin.motion.stills import Stills
@@ -84,24 +82,24 @@ def labels_of(image: Path) -> np.ndarray:
     return np.hstack([centre - size / 2, centre + size / 2, kind])
 
 
-def score(network: Network, images: list, look_ahead) -> dict:
+def score(network: Backend, images: list, look_ahead) -> dict:
     """Each site's AP50."""
     stills, sites = Stills(images, look_ahead or 0), defaultdict(list)
+    detector = Detector(network, conf=0.001, max_det=300)
+
+    def boxed(image: Path):
+        return network.info.letterbox(cv2.imread(str(image)))
+
     for image in list(stills.places)[1::4]:
-        letterbox, stack = boxed(image), None
-        if network.channels > 3 and look_ahead is None:
-            stack = stacked(letterbox.picture)
-        elif network.channels > 3:
-            stack = stills.stacked(image, letterbox.picture, lambda file: boxed(file).picture)
-        output = network(letterbox.tensor(stack))
-        boxes = frame_boxes(output[:, np.argsort(-output[4])[:300]], letterbox, 0.001, network.iou)
+        letterbox = boxed(image)
+        if network.info.motion and look_ahead is None:
+            letterbox.image = stacked(letterbox.image)
+        elif network.info.motion:
+            letterbox.image = stills.stacked(image, letterbox.image, lambda file: boxed(file).image)
+        boxes = detector.infer((letterbox, 0, 0.0)).rows
         boxes[:, :4] /= np.tile(letterbox.frame[::-1], 2)
         sites[image.name[:4]].append((labels_of(image), boxes))
     return {site: ap50(*zip(*pairs)) for site, pairs in sorted(sites.items())}
-
-
-def boxed(image: Path) -> Letterbox:
-    return Letterbox(cv2.imread(str(image)), SHAPE)
 
 
 def ap50(labels: list, boxes: list) -> float:
@@ -113,8 +111,8 @@ def ap50(labels: list, boxes: list) -> float:
 
 def record(folder: Path, model, val: list) -> None:
     folder.mkdir(exist_ok=True)
-    network = open_network(export_into(folder, model, SHAPE, format="onnx")[0])
-    modes = MODES if network.channels > 3 else {"photos": None}
+    network = open_backend(export_into(folder, model, SHAPE, format="onnx"))
+    modes = MODES if network.info.motion else {"photos": None}
     (folder / "scores.json").write_text(json.dumps({mode: score(network, val, MODES[mode]) for mode in modes}))
 
 
@@ -127,7 +125,7 @@ def run(name: str, out: Path, val: list, epochs: int) -> None:
     options["epochs"] = round(epochs * lines(out / "held.txt") / lines(data.with_suffix(".txt")))  # as many steps
     yolo = YOLO(out / name / "model.yaml")
     yolo.train(trainer=Unvalidated, data=str(data), save_dir=str(out / name), **options)
-    record(out / name, load_detector(yolo.trainer.last), val)
+    record(out / name, load_network(yolo.trainer.last), val)
     if name == "all, another seed":
         yolo.trainer.model.args, yolo.trainer.model.task = vars(yolo.trainer.args), "detect"
         record(out / UNAVERAGED, yolo.trainer.model, val)
@@ -139,8 +137,8 @@ def lines(file: Path) -> int:
 
 def print_table(out: Path) -> None:
     names = [name for name in (*ROWS, UNAVERAGED) if (out / name / "scores.json").exists()]
-    networks = [open_network(out / name / "model.onnx") for name in names]
-    tensors = [np.random.rand(1, network.channels, *SHAPE).astype(np.float32) for network in networks]
+    networks = [open_backend(out / name / "model.onnx") for name in names]
+    tensors = [np.random.rand(1, network.info.channels, *SHAPE).astype(np.float32) for network in networks]
     times = np.zeros((20, len(names)))
     for turn, index in np.ndindex(times.shape):
         start_s = time.process_time()

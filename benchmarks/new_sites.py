@@ -12,7 +12,6 @@ import sys
 from pathlib import Path
 
 from uod_plugin.evaluate.evaluation import evaluate
-from uod_plugin.nn import LightDetect
 
 USES = {"recording": {}, "live": {"look_ahead": 0}, "no background": {"motion": False}}
 
@@ -26,9 +25,7 @@ def main() -> None:
     args = parser.parse_args()
 
     rows = {name: ("uod-fish.pt", options) for name, options in USES.items()}
-    rows.update(
-        {f"{peer.stem} iou={iou}": (peer, {"iou": iou}) for peer in args.peers for iou in (0.7, LightDetect.iou)}
-    )
+    rows.update({f"{peer.stem} iou={iou}": (peer, {"iou": iou}) for peer in args.peers for iou in (0.7, 0.45)})
     means = []
     for name, (model, options) in rows.items():
         out = args.out / args.split / name

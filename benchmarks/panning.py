@@ -15,8 +15,8 @@ import numpy as np
 from ingredients import MODES, SHAPE, labels_of, score
 
 from uod_plugin.data.clips import clips_of
-from uod_plugin.deploy.exporting import export_into, load_detector
-from uod_plugin.deploy.runner.networks import open_network
+from uod_plugin.deploy.exporting import export_into, load_network
+from uod_plugin.infer import open_backend
 
 WINDOW = np.array([288, 160])  # of 360 by 200
 
@@ -52,7 +52,7 @@ def main() -> None:
     images, worst = sorted((args.dataset / "images" / args.split).glob("*.jpg")), 0.0
     print(f"| pixels a frame | {' | '.join(MODES)} |\n" + "|---" * 4 + "|")
     with tempfile.TemporaryDirectory() as scratch:
-        network = open_network(export_into(Path(scratch), load_detector(args.model), SHAPE, format="onnx")[0])
+        network = open_backend(export_into(Path(scratch), load_network(args.model), SHAPE, format="onnx"))
         for speed in args.speeds:
             panned = pan(images, speed, Path(scratch, str(speed)))
             means = [np.mean(list(score(network, panned, ahead).values())) for ahead in MODES.values()]

@@ -18,7 +18,7 @@ import numpy as np
 
 from uod_plugin.survey.counts import count
 from uod_plugin.survey.folder import Survey
-from uod_plugin.survey.settings import CONF, MODEL, Settings
+from uod_plugin.survey.settings import MODEL, Settings
 from uod_plugin.survey.surveying import survey
 from uod_plugin.video import VideoWriter
 
@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument("dataset", type=Path)
     parser.add_argument("--split", default="test")
     parser.add_argument("--model", default=MODEL)
-    parser.add_argument("--conf", type=float, default=CONF)
+    parser.add_argument("--conf", type=float)
     parser.add_argument("--fps", type=float)
     parser.add_argument("--sweep", action="store_true")
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the videos and the survey")
@@ -74,7 +74,7 @@ def main() -> None:
     found = maxn(scans)
     print("| clip | labels | MaxN |\n|---|---|---|")
     print("\n".join(f"| {clip} | {truth[clip]} | {found[clip]} |" for clip in truth))
-    results = {args.conf: found}
+    results = {stored.settings.conf: found}
     for conf in np.arange(10, 85, 5) / 100 if args.sweep else ():
         results[conf] = maxn([scan.recounted(conf) for scan in scans])
     print("\n| --conf | within one fish | mean error, of answering zero | empty clips at zero |\n|---|---|---|---|")

@@ -14,22 +14,22 @@ import numpy as np
 import torch
 from deploy_networks import untrained
 
-from uod_plugin.deploy.exporting import export_into, load_detector
-from uod_plugin.deploy.runner.networks import open_network
+from uod_plugin.deploy.exporting import export_into, load_network
+from uod_plugin.infer import open_backend
 
 SHAPES, CALLS, TARGET = ((256, 448), (448, 448), (640, 640)), 30, 1.5
 
 
 def main() -> None:
-    models = load_detector(Path("uod-fish.pt")), untrained("yolo26n.yaml", 1, torch.rand(2, 3, 128, 128))
+    models = load_network(Path("uod-fish.pt")), untrained("yolo26n.yaml", 1, torch.rand(2, 3, 128, 128))
     print("| input | runtime | YOLO-UOD2, ms | YOLO26n, ms | ratio |\n" + "|---" * 5 + "|")
     ratios = []
     with tempfile.TemporaryDirectory() as scratch:
         for shape in SHAPES:
             for runtime in ("onnx", "openvino"):
-                files = (export_into(Path(tempfile.mkdtemp(dir=scratch)), m, shape, format=runtime)[0] for m in models)
-                networks = list(map(open_network, files))
-                tensors = [np.random.rand(1, network.channels, *shape).astype(np.float32) for network in networks]
+                files = (export_into(Path(tempfile.mkdtemp(dir=scratch)), m, shape, format=runtime) for m in models)
+                networks = list(map(open_backend, files))
+                tensors = [np.random.rand(1, network.info.channels, *shape).astype(np.float32) for network in networks]
                 times_ms = np.zeros((CALLS, 2))
                 for call, index in np.ndindex(times_ms.shape):
                     networks[index](tensors[index])  # as in a video, the weights are in the cache from the frame before
@@ -38,7 +38,7 @@ def main() -> None:
                     times_ms[call, index] = 1000 * (time.process_time() - start_s)
                 ratios.append(np.median(times_ms[:, 1] / times_ms[:, 0]))
                 cells = "{:.1f} | {:.1f} | {:.2f}".format(*np.median(times_ms, 0), ratios[-1])
-                print(f"| {shape[1]}×{shape[0]} | {networks[0].runtime}, {networks[0].precision} | {cells} |")
+                print(f"| {shape[1]}×{shape[0]} | {networks[0].runtime}, {networks[0].info.precision} | {cells} |")
     if min(ratios) < TARGET:
         sys.exit(f"the lowest ratio is {min(ratios):.2f}, short of {TARGET}")
 

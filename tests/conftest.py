@@ -4,10 +4,12 @@ import sys
 import tempfile
 from pathlib import Path
 
+import matplotlib
+import numpy as np
 import pytest
 from hypothesis import settings
 
-from uod_plugin.integration.telemetry import silence_runtimes
+from uod_plugin.infer.backends import silence_runtimes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -21,7 +23,8 @@ def pytest_configure(config):
     """Before anything imports Ultralytics: keep its settings out of the developer's home, and keep it offline."""
     folder = tempfile.TemporaryDirectory()
     config.add_cleanup(folder.cleanup)
-    os.environ.update(YOLO_CONFIG_DIR=folder.name, YOLO_OFFLINE="1")
+    os.environ.setdefault("MPLCONFIGDIR", matplotlib.get_cachedir())  # or its list of fonts is built again
+    os.environ.update(YOLO_CONFIG_DIR=folder.name, YOLO_OFFLINE="1", XDG_CACHE_HOME=os.path.join(folder.name, "cache"))
     silence_runtimes()  # tests import them directly too
 
 
@@ -80,6 +83,26 @@ def checkpoint(request):
     """YOLO-UOD trained on the demo set; copy it before exporting. UOD_TEST_CHECKPOINT names one, to skip training."""
     given = os.environ.get("UOD_TEST_CHECKPOINT")
     return Path(given) if given else request.getfixturevalue("demo_run").folder / "weights" / "best.pt"
+
+
+@pytest.fixture(scope="session")
+def released():
+    """What version 0.1.0 wrote. `released/make.py` made these files."""
+    return Path(__file__).with_name("released") / "files"
+
+
+@pytest.fixture(scope="session")
+def assert_same_rows():
+    def check(frames, wanted, pixels=1.0, score=0.02, conf=0.0):
+        """Each frame has the wanted rows of corners, score and class, and no others, but for those right at `conf`."""
+        assert len(frames) == len(wanted)
+        for number, sides in enumerate(zip(frames, wanted)):
+            ours, theirs = (np.array(rows, float).reshape(-1, 6) for rows in sides)
+            same = (np.abs(ours[:, None] - theirs) <= (*[pixels] * 4, score, 0)).all(2)
+            alone = np.concatenate((ours[same.sum(1) != 1], theirs[same.sum(0) != 1]))
+            assert not (alone[:, 4] > conf + 0.001).any(), f"frame {number}: {alone[:4]}"
+
+    return check
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.deploy.runner import live
 
 
@@ -59,7 +60,7 @@ def test_a_slow_consumer_gets_the_newest_frame(camera):
     camera.answers.get(timeout=30)  # it connects again only when it has read all twenty
     newest = next(frames)
     frames.close()
-    assert newest.number == 24 and abs(newest.image.mean() - 200) < 2
+    assert newest.index == 24 and abs(newest.image.mean() - 200) < 2
 
 
 @pytest.mark.parametrize("version", ["3.6", "own"])
@@ -88,13 +89,13 @@ def test_a_csi_camera_goes_through_argus(monkeypatch):
     assert pipeline.startswith("nvarguscamerasrc sensor-id=1 ! video/x-raw(memory:NVMM),")
     assert "width=1280,height=720,framerate=30/1 ! nvvidconv" in pipeline
     monkeypatch.setattr(cv2, "getBuildInformation", lambda: "GStreamer:   NO")
-    with pytest.raises(live.RunnerError, match="has no GStreamer"):
+    with pytest.raises(UodError, match="has no GStreamer"):
         live.capture_arguments("csi:0")
 
 
 def test_a_silent_stream_is_given_up_after_the_wait(camera):
     camera.scripts.put([*greys([0] * 200), None])
-    with pytest.raises(live.RunnerError, match="gives no frames"):
+    with pytest.raises(UodError, match="gives no frames"):
         list(live.LiveSource(camera.url, wait_s=1))
     assert camera.answers.qsize() == 1  # so OpenCV was still waiting on the first connection
 

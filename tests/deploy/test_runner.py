@@ -44,7 +44,10 @@ def test_a_photo_that_is_cut_short_is_refused_and_one_with_a_trailer_is_not(on_b
     jpeg = cv2.imencode(".jpg", scenes[0])[1].tobytes()
     (tmp_path / "cut.jpg").write_bytes(jpeg[: len(jpeg) // 2])
     (tmp_path / "trailer.jpg").write_bytes(jpeg + b"\xff\xda more")
-    assert "cut.jpg: is cut short" in on_board("own", bundle / "run.py", tmp_path / "cut.jpg", ok=False).stderr
+    assert (
+        "cut.jpg: cannot be read as an image: it is cut short"
+        in on_board("own", bundle / "run.py", tmp_path / "cut.jpg", ok=False).stderr
+    )
     assert len(on_board("own", bundle / "run.py", tmp_path / "trailer.jpg").frames) == 1
 
 

@@ -2,12 +2,11 @@
 
 import pytest
 import torch
-from ultralytics.models.yolo.detect import DetectionValidator
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.evaluate import detecting
 from uod_plugin.evaluate.evaluation import evaluate
-from uod_plugin.evaluate.truth import read_truth
-from uod_plugin.integration.detector import open_dataset, open_detector
+from uod_plugin.evaluate.truth import open_dataset, read_truth
 
 FISH = [("fish", (0, 0, 20, 20))]
 
@@ -40,8 +39,8 @@ def test_a_checkpoint_that_holds_code_is_refused(uod, folder):
     [
         ({"models": ["fish.onnx", "crab.onnx"]}, "crab.onnx: its classes .'crab'. do not match 'fish'"),
         ({"models": ["yolo26n.pt"]}, "yolo26n.pt: no such model file"),
-        ({"models": ["yolo-uod.yaml"]}, "yolo-uod.yaml: is not a .pt checkpoint"),
-        ({"models": ["cut.onnx"]}, "cut.onnx: is damaged"),
+        ({"models": ["yolo-uod.yaml"]}, "yolo-uod.yaml: is a YAML file, not a trained model"),
+        ({"models": ["cut.onnx"]}, "cut.onnx: cannot be loaded"),
         ({"models": ["fish.onnx", "fish.onnx"]}, "fish.onnx: is given twice"),
         ({"imgsz": 128}, "fish.onnx: was exported for 64 px"),
         ({"data": "away.yaml"}, "`download:` is never run"),
@@ -74,13 +73,10 @@ def test_a_bad_file_is_named(folder, file, message):
 
 
 def test_the_model_sees_frames_in_the_order_of_filming(folder, monkeypatch):
-    seen, stock = [], DetectionValidator.preprocess
-    monkeypatch.setattr(
-        DetectionValidator, "preprocess", lambda self, batch: seen.extend(batch["im_file"]) or stock(self, batch)
-    )
-    truth = read_truth(open_dataset("data.yaml", "val"), "val")
-    open_detector(folder / "fish.onnx").detect(folder / "data.yaml", "val", truth.images, single_cls=False, device=None)
-    assert [file.rpartition("-")[2] for file in seen] == ["9.jpg", "10.jpg", "100.jpg"]
+    seen, read = [], detecting.read_image
+    monkeypatch.setattr(detecting, "read_image", lambda file: seen.append(file.name) or read(file))
+    evaluate(["fish.onnx"], "data.yaml", "out", resamples=0)
+    assert seen == ["dive-9.jpg", "dive-10.jpg", "dive-100.jpg"]
 
 
 def test_equally_bright_images_are_one_group(folder):

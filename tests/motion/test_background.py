@@ -93,6 +93,18 @@ def test_a_panning_camera_has_no_background(speed, look_ahead):
     )
 
 
+@pytest.mark.parametrize("look_ahead", [0, 128])
+def test_a_school_in_open_water_is_not_taken_for_a_moving_camera(look_ahead):
+    rng = np.random.default_rng(0)
+    water = cv2.resize(rng.integers(130, 138, (9, 16, 3), np.uint8), (448, 252), interpolation=cv2.INTER_CUBIC)
+    frames = [water.copy() for _ in range(80)]
+    for number in range(50, 66):
+        for x, y in np.mgrid[:20, :15].reshape(2, -1).T * (22, 17) + rng.integers(0, 4, (300, 2)):
+            cv2.ellipse(frames[number], (int(x + 3 * number) % 448, int(y + 5)), (7, 3), 0, 0, 360, (50, 40, 30), -1)
+    for stack in stacks(frames, look_ahead)[50:66]:
+        assert has_background(stack) and np.array_equal(stack[..., 5:2:-1], water)
+
+
 def test_after_a_cut_no_frame_gets_the_other_views_background():
     pictures = clip(50, seed=1) + clip(50, seed=2)
     for look_ahead in (0, 64):

@@ -14,9 +14,9 @@ import torch
 from ultralytics import YOLO
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.deploy.runner.folder import Folder
 from uod_plugin.integration.lookup import WEIGHTS
-from uod_plugin.survey import watching
+from uod_plugin.survey.folder import Survey
+from uod_plugin.survey.surveying import Settings, survey
 from uod_plugin.video import VideoReader
 
 FISH = "uod-fish.pt"
@@ -193,19 +193,11 @@ def test_the_jetson_runner_gives_the_boxes_of_predict(wanted, jetson_folder, bay
         assert gap(found, wanted[mode]) < 0.5
 
 
-def test_a_folder_from_before_the_overlap_was_recorded_is_read(jetson_folder, tmp_path):
-    manifest = json.loads((jetson_folder / "bundle.json").read_text())
-    del manifest["iou"]
-    (tmp_path / "bundle.json").write_text(json.dumps(manifest))
-    assert Folder(tmp_path).iou == 0.7
-
-
-def test_a_survey_gives_it_backgrounds(wanted, bay, exported, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    for model in (watching.find_model(FISH), exported):
-        with VideoReader(bay) as video:
-            found = [boxes for _, boxes in watching.open_watcher(model, watching.model_hash(model)).watch(video, 25)]
-        assert gap(found, wanted["recording"]) < 4 < gap(found, wanted["photos"])  # it scales frames in another way
+def test_a_survey_gives_it_backgrounds(wanted, bay, exported, tmp_path):
+    for out, model in ((tmp_path / "checkpoint", FISH), (tmp_path / "export", exported)):
+        survey([bay], out, model, Settings(fps=25))
+        found = [one.rows for one in next(Survey.load(out).scans()).detections()]
+        assert gap(found, wanted["recording"]) < 0.05 and gap(found, wanted["photos"]) > 4
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import yaml
 from ultralytics.nn.tasks import DetectionModel
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.integration.detector import open_dataset
+from uod_plugin.evaluate.truth import open_dataset
 from uod_plugin.integration.lookup import CFG
 from uod_plugin.study.datasets import thinned
 from uod_plugin.study.running import run_study

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from uod_plugin.infer import Detections, Tracker
 from uod_plugin.survey.scan import Scan
-from uod_plugin.survey.tracking import tracked
 
 
 def maxn(kit, out):
@@ -84,8 +84,12 @@ def test_the_store_can_be_counted_again_at_another_threshold(kit, survey, tmp_pa
 def follow(frames, fps=3):
     """The tracks of 20-pixel fish, given by their corners, in a picture 1000 wide."""
     boxes = (np.float32([(x, y, x + 20, y + 10, 0.8, 0) for x, y in frame]).reshape(-1, 6) for frame in frames)
-    samples = ((None, number / fps, 1000, rows) for number, rows in enumerate(boxes))
-    return [tracks.tolist() for _, _, tracks in tracked(samples, 0.5)]
+    return track_ids(boxes, fps)
+
+
+def track_ids(frames, fps=3):
+    video = (Detections(rows, (1000, 1000), number, number / fps) for number, rows in enumerate(frames))
+    return [found.track_id.tolist() for found in Tracker(0.5).run(video)]
 
 
 def test_fish_that_meet_in_one_frame_only_are_both_counted():
@@ -117,4 +121,29 @@ def test_the_only_sample_of_a_recording_is_counted_as_it_stands():
 
 def test_two_labels_on_one_animal_count_once():
     boxes = np.float32([(0, 0, 20, 10, 0.9, 0), (1, 0, 21, 10, 0.7, 1)])
-    assert [tracks.tolist() for *_, tracks in tracked([(None, t, 100, boxes) for t in (0, 1)], 0.5)] == [[1, 0]] * 2
+    assert track_ids([boxes] * 2) == [[1, 0]] * 2
+
+
+@pytest.mark.parametrize(
+    ("second", "animals"),
+    [
+        ((136, 100, 236, 140), 1),  # at an IoU of 0.47
+        ((175, 108, 203, 132), 1),  # its tail
+        ((100, 105, 130, 138), 1),  # its head
+        ((135, 112, 165, 126), 2),  # a small fish in front of its flank
+        ((176, 101, 198, 110), 2),  # a slim one in front of its tail
+        ((160, 100, 260, 140), 2),  # a neighbour that overlaps it
+    ],
+)
+@pytest.mark.parametrize("score", [0.6, 0.9])
+def test_a_second_box_on_a_fish_is_no_second_fish(second, score, animals):
+    boxes = np.float32([(100, 100, 200, 140, 0.8, 0), (*second, score, 0)])
+    upright = boxes[:, [1, 0, 3, 2, 4, 5]]
+    assert [np.count_nonzero(track_ids([rows] * 2)[1]) for rows in (boxes, upright)] == [animals] * 2
+
+
+def test_a_dense_school_keeps_its_count_though_a_tenth_is_missed_in_each_frame():
+    rng = np.random.default_rng(0)
+    places = np.mgrid[:20, :15].reshape(2, -1).T * (45, 30)
+    frames = [(places + 12 * step + rng.normal(0, 2, places.shape))[rng.random(300) > 0.1] for step in range(8)]
+    assert all(np.count_nonzero(tracks) >= 0.97 * len(tracks) for tracks in follow(frames))

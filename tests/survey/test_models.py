@@ -10,9 +10,11 @@ from ultralytics import YOLO
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.data.demo import NAMES, draw_scene
+from uod_plugin.infer import Detector
 from uod_plugin.models import restoration
+from uod_plugin.models.loading import load_backend
 from uod_plugin.restore import Restoration
-from uod_plugin.survey import surveying, watching
+from uod_plugin.survey import surveying
 from uod_plugin.video import VideoReader, VideoWriter
 
 
@@ -32,11 +34,12 @@ def clip(tmp_path_factory):
     return path
 
 
-def watched(model, clip):
-    watcher = watching.open_watcher(model, watching.model_hash(model))
-    assert watcher.names == NAMES
+def detected(model, clip, **options):
+    """Every other frame, with its boxes."""
     with VideoReader(clip) as video:
-        return list(watcher.watch((frame for frame in video if frame.index % 2), 1.5))
+        frames = [frame for frame in video if frame.index % 2]
+    detector = Detector(load_backend(model), conf=0.05, **options)
+    return detector.info.names, [(frame, found.rows) for frame, found in zip(frames, detector.run(frames))]
 
 
 def score_gap(ours, theirs):
@@ -50,20 +53,19 @@ def score_gap(ours, theirs):
 
 
 def assert_like_predict(model, clip):
-    seen, yolo = watched(model, clip), YOLO(str(model))
-    assert [frame.index for frame, _ in seen] == [1, 3, 5]
+    (names, seen), yolo = detected(model, clip), YOLO(str(model))
+    assert names == NAMES and [frame.index for frame, _ in seen] == [1, 3, 5]
     assert sum((boxes[:, 4] > 0.3).sum() for _, boxes in seen) >= 2
     for frame, boxes in seen:
-        wanted = yolo.predict(frame.image, conf=0.05, agnostic_nms=True, verbose=False)[0].boxes.data.numpy()
+        wanted = yolo.predict(frame.image, conf=0.05, verbose=False)[0].boxes.data.numpy()
         assert score_gap(boxes, wanted) < 0.03
     return seen
 
 
 def test_a_checkpoint_is_exported_once_and_then_needs_no_torch(kit, python, checkpoint, clip, cache, tmp_path):
     model = shutil.copy(checkpoint, tmp_path / "best.pt")
-    watching._open.cache_clear()
     assert_like_predict(model, clip)
-    assert [path.name for path in cache.rglob("*.onnx")] == ["96x128.onnx"]
+    assert len(list(cache.rglob("*.onnx"))) == 1
     script = "import sys; from uod_plugin.survey.surveying import survey; survey(sys.argv[1:2], *sys.argv[2:])"
     done = python("-c", script + "; print('torch' in sys.modules)", clip, tmp_path / "out", model)
     assert done.stdout.strip() == "False"
@@ -88,7 +90,7 @@ def test_exports_give_the_predictor_s_boxes(checkpoint, clip, tmp_path, argument
     if arguments["format"] == "openvino":
         pytest.importorskip("openvino")
     exported = YOLO(shutil.copy(checkpoint, tmp_path / "best.pt")).export(**arguments)
-    assert_like_predict(watching.find_model(exported), clip)
+    assert_like_predict(exported, clip)
 
 
 def test_a_checkpoint_that_onnx_cannot_hold_runs_in_pytorch(checkpoint, clip, cache, tmp_path, monkeypatch):
@@ -106,12 +108,22 @@ def test_a_stock_checkpoint_with_two_heads_gives_the_predictor_s_scores(clip, tm
     for level in yolo.model.model[-1].cv3:
         level[-1].bias.data[7] = 1.0  # untrained, but sure of one class, and in one head only
     yolo.save(tmp_path / "stock.pt")
-    watcher = watching.open_watcher(tmp_path / "stock.pt", watching.model_hash(tmp_path / "stock.pt"), 128)
-    with VideoReader(clip) as video:
-        ((frame, boxes),) = watcher.watch((frame for frame in video if frame.index == 0), 3)
+    _, [(frame, boxes), *_] = detected(tmp_path / "stock.pt", clip, imgsz=128)
     wanted = YOLO(tmp_path / "stock.pt").predict(frame.image, imgsz=128, verbose=False)[0].boxes.data.numpy()
     assert boxes[0, 4:] == pytest.approx(wanted[0, 4:], abs=1e-3)
     assert boxes[0, 5] == 7
+
+
+def test_the_boxes_of_a_pose_model_are_the_predictor_s(clip, tmp_path):
+    torch.manual_seed(0)
+    yolo = YOLO("yolo11n-pose.yaml")
+    yolo.model.model[-1].cv3[-1][-1].bias.data[0] = 1.0
+    yolo.save(tmp_path / "other.pt")
+    with VideoReader(clip) as video:
+        image = next(iter(video)).image
+    found = Detector(load_backend(tmp_path / "other.pt", onnx=False), imgsz=128, iou=1).detect(image)
+    wanted = YOLO(tmp_path / "other.pt").predict(image, imgsz=128, iou=1, verbose=False)[0].boxes.data.numpy()
+    assert len(wanted) and np.sort(found.rows, 0) == pytest.approx(np.sort(wanted, 0), abs=0.01)
 
 
 class Trap:

@@ -21,9 +21,9 @@ def test_an_export_holds_no_private_path_and_refuses_another_size(own_checkpoint
 
     image = np.zeros((90, 160, 3), np.uint8)
     assert len(YOLO(file).predict(image, imgsz=128)) == 1
-    with pytest.raises(UodError, match="exported for imgsz=128,128"):
+    with pytest.raises(UodError, match=r"exported for 128 px \(imgsz=128,128"):
         YOLO(file).predict(image, imgsz=320)
-    with pytest.raises(UodError, match="exported for imgsz=128,128"):
+    with pytest.raises(UodError, match=r"exported for 128 px \(imgsz=128,128"):
         YOLO(file).val(data="uod-demo.yaml", imgsz=320)
     with pytest.raises(UodError, match="pass data="):
         YOLO(file).val()

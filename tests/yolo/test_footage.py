@@ -23,7 +23,7 @@ def test_every_readable_frame_is_done_and_each_loss_fails_the_command(yolo, chec
     (folder / "a.mp4").touch()
     (folder / "broken.jpg").touch()
     write_video(folder / "b.avi", 60)
-    (folder / "b.avi").write_bytes((folder / "b.avi").read_bytes()[:-6000])
+    (folder / "b.avi").write_bytes((folder / "b.avi").read_bytes()[:-3000])
     write_video(folder / "c.MTS", 12, "mpegts")
     arguments = ["source=dives", "vid_stride=5", "save=False", "save_txt"]
     done = yolo("predict", f"model={checkpoint}", *arguments, cwd=tmp_path, ok=False)

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, List, Optional
 
 import typer
 
+from uod_plugin.common.console import print_table, say
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.text import printable
 
 if TYPE_CHECKING:
     from uod_plugin.evaluate.timing import Timing
@@ -46,33 +46,19 @@ def bench(
         rounds=rounds,
         threads=threads,
     )
-    typer.echo(json.dumps([dataclasses.asdict(timing) for timing in timings], indent=2) if as_json else _table(timings))
+    if as_json:
+        typer.echo(json.dumps([dataclasses.asdict(timing) for timing in timings], indent=2))
+    else:
+        header = "model", "runtime", "input", "decode", "prepare", "network", "boxes", "frames/s (range)", "peak MB"
+        print_table(header, map(_row, timings), left=2)
+        first = timings[0]
+        say(f"Stages: ms a frame, one at a time. Rate: overlapped, {first.frames} frames, threads: {first.threads}.")
     if timings[0].losses:
         raise UodError(f"{source}: {'; '.join(timings[0].losses)}. The times are for what could be read.")
 
 
-def _table(timings: list[Timing]) -> str:
-    rows = [("model", "runtime", "input", "decode", "prepare", "network", "boxes", "frames/s (range)", "peak MB")]
-    for one in timings:
-        height, width = one.input_shape
-        rows.append(
-            (
-                printable(one.model),
-                f"{one.runtime}, {one.precision}",
-                f"{width}x{height}",
-                f"{one.decode_ms:.2f}",
-                f"{one.prepare_ms:.2f}",
-                f"{one.network_ms:.2f}",
-                f"{one.boxes_ms:.2f}",
-                f"{one.fps:.1f} ({one.fps_range[0]:.0f}-{one.fps_range[1]:.0f})",
-                f"{one.peak_mb:.0f}",
-            )
-        )
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = [
-        "  ".join(map(str.ljust, row[:2], widths)) + "  " + "  ".join(map(str.rjust, row[2:], widths[2:]))
-        for row in rows
-    ]
-    first = timings[0]
-    note = f"Stages: ms a frame, one at a time. Rate: overlapped, {first.frames} frames, threads: {first.threads}."
-    return "\n".join([*lines, note])
+def _row(one: Timing) -> list[str]:
+    stages = (f"{ms:.2f}" for ms in (one.decode_ms, one.prepare_ms, one.network_ms, one.boxes_ms))
+    rate = f"{one.fps:.1f} ({one.fps_range[0]:.0f}-{one.fps_range[1]:.0f})"
+    size = f"{one.input_shape[1]}x{one.input_shape[0]}"
+    return [one.model, f"{one.runtime}, {one.precision}", size, *stages, rate, f"{one.peak_mb:.0f}"]

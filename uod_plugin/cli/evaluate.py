@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, List, Optional, Sequence
 
 import typer
 
-from uod_plugin.common.text import printable
+from uod_plugin.common.console import print_table, say
 
 if TYPE_CHECKING:
     from uod_plugin.evaluate.metrics import Estimate, Row
@@ -24,8 +24,13 @@ def evaluate(
     out: Path = typer.Option(..., help="A new folder for the tables and the gallery."),
     split: str = typer.Option("val", help="train, val or test."),
     by: Optional[str] = typer.Option(None, help="Also score by group: clip, lighting, a pattern or groups.csv."),
-    conf: float = typer.Option(0.25, help="The score from which a box counts, for every figure but AP."),
+    conf: Optional[float] = typer.Option(
+        None, help="The score from which a box counts, for every figure but AP.", show_default="the model's"
+    ),
     imgsz: Optional[int] = typer.Option(None, min=32, max=4096, help="The input's long side; by default the model's."),
+    rect: Optional[bool] = typer.Option(
+        None, "--rect/--square", help="Pad each image as prediction does, or to a square; by default as in `yolo val`."
+    ),
     single_cls: bool = typer.Option(False, "--single-cls", help="Score boxes alone, whatever their class."),
     device: Optional[str] = typer.Option(None, help="As in `yolo`: cpu, 0, ..."),
     iou: Optional[float] = typer.Option(None, help="The most overlap between boxes; by default as in `yolo val`."),
@@ -48,6 +53,7 @@ def evaluate(
         by=by,
         conf=conf,
         imgsz=imgsz,
+        rect=rect,
         single_cls=single_cls,
         device=device,
         iou=iou,
@@ -56,26 +62,26 @@ def evaluate(
         resamples=resamples,
         seed=seed,
     )
-    lines = []
     for model, scores in result.scores.items():
-        rows = [row for row in scores.rows if (row.class_name if by else row.group) == ALL]
-        lines += [model, *_table(rows[:_MOST_ROWS])]
-        lines += [f"and {len(rows) - _MOST_ROWS:,} more rows", ""] if rows[_MOST_ROWS:] else [""]
+        _print(model, [row for row in scores.rows if (row.class_name if by else row.group) == ALL])
     for model, rows in result.differences.items():
-        lines += [f"{model} minus {models[0]}", *_table(rows), ""]
-    lines += [f"note: {note}" for note in result.notes]
-    lines.append(f"Wrote {out / 'metrics.csv'}, and the gallery beside it.")
-    typer.echo("\n".join(map(printable, lines)))
+        _print(f"{model} minus {models[0]}", rows)
+    for note in result.notes:
+        say(f"note: {note}")
+    say(f"Wrote {out / 'metrics.csv'}, and the gallery beside it.")
 
 
-def _table(rows: Sequence[Row]) -> list[str]:
-    table = [["group", "class", "labels", "mAP50 (95%)", "mAP50-95", *_PLAIN.values()]]
-    for row in rows:
-        figures = [_figure(row.metrics[name].value) for name in ("map50_95", *_PLAIN)]
-        names = [printable(name)[:40] for name in (row.group, row.class_name)]
-        table.append([*names, str(row.counts.labels), _with_interval(row.metrics["map50"]), *figures])
-    widths = [max(len(cells[column]) for cells in table) for column in range(len(table[0]))]
-    return ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+def _print(title: str, rows: Sequence[Row]) -> None:
+    say(title)
+    cells = (
+        [row.group[:40], row.class_name[:40], row.counts.labels, _with_interval(row.metrics["map50"])]
+        + [_figure(row.metrics[name].value) for name in ("map50_95", *_PLAIN)]
+        for row in rows[:_MOST_ROWS]
+    )
+    print_table(["group", "class", "labels", "mAP50 (95%)", "mAP50-95", *_PLAIN.values()], cells, left=2)
+    if rows[_MOST_ROWS:]:
+        say(f"and {len(rows) - _MOST_ROWS:,} more rows")
+    say()
 
 
 def _figure(value: float | None) -> str:

@@ -10,6 +10,7 @@ from typing import Optional
 
 import typer
 
+from uod_plugin.common.console import say
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.text import printable
 
@@ -22,7 +23,7 @@ def jetson(
         None, help="A video or photo from the camera, for its shape and the self-test."
     ),
     camera: Optional[str] = typer.Option(None, metavar="WxH", help="The camera's frame size, such as 1920x1080."),
-    imgsz: Optional[int] = typer.Option(None, min=32, max=4096, help="The input's long side; by default, as trained."),
+    imgsz: Optional[int] = typer.Option(None, min=32, max=4096, help="The input's long side; by default the model's."),
     quantize: Optional[int] = typer.Option(None, help="The engine's precision: 16 (the default), 32 or 8."),
     data: Optional[Path] = typer.Option(None, help="The dataset YAML whose train images calibrate INT8."),
 ) -> None:
@@ -39,11 +40,11 @@ def jetson(
     height, width = bundle.shape
     precision = "INT8" if bundle.quantize == 8 else f"FP{bundle.quantize}"
     checked = f"checked for TensorRT {bundle.board.tensorrt}"
-    typer.echo(f"Wrote {printable(str(out))}: input {width}x{height}, {precision}, {checked}.")
+    say(f"Wrote {out}: input {width}x{height}, {precision}, {checked}.")
     if model.suffix.lower() in (".yaml", ".yml"):
-        typer.echo("The model is untrained, so this folder is good only for measuring speed.")
+        say("The model is untrained, so this folder is good only for measuring speed.")
     if model.suffix.lower() == ".onnx":
-        typer.echo("An ONNX file keeps its shape. Give the checkpoint for an input in the camera's shape.")
+        say("An ONNX file keeps its shape. Give the checkpoint for an input in the camera's shape.")
     elif height == width and not (source or camera):
-        typer.echo("The input is square. For wide frames, --camera 1920x1080 leaves out the padding and its time.")
-    typer.echo("Copy it to the board, and there run: sh build_engine.sh")
+        say("The input is square. For wide frames, --camera 1920x1080 leaves out the padding and its time.")
+    say("Copy it to the board, and there run: sh build_engine.sh")

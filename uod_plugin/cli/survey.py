@@ -10,9 +10,10 @@ from typing import List, Optional
 
 import typer
 
+from uod_plugin.common.console import say
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.text import number, printable, quoted
-from uod_plugin.survey.settings import CONF, FPS, MODEL, Settings
+from uod_plugin.common.text import number, quoted
+from uod_plugin.survey.settings import FPS, MODEL, Settings
 
 _MOST_LINES = 20
 _CLOCK = re.compile(r"(\d{1,9}:){0,2}\d{1,9}([.,]\d+)?")
@@ -29,7 +30,7 @@ def survey(
     ),
     start: str = typer.Option("0", help="Where counting starts in each recording: seconds, M:SS or H:MM:SS."),
     minutes: Optional[float] = typer.Option(None, help="How long to count from there.", show_default="to the end"),
-    conf: float = typer.Option(CONF, help="The score from which a box counts."),
+    conf: Optional[float] = typer.Option(None, help="The score from which a box counts.", show_default="the model's"),
     imgsz: Optional[int] = typer.Option(None, min=32, max=4096, help="The input's long side; by default the model's."),
     device: Optional[str] = typer.Option(None, help="As in `yolo`: cpu, 0, ...", show_default="cpu"),
     corrections: Optional[Path] = typer.Option(None, help="A review saved from report.html, to apply to the tables."),
@@ -39,7 +40,7 @@ def survey(
 ) -> None:
     """Count the animals in videos: MaxN for each recording, a report to check it, and an account of every frame."""
     from uod_plugin.survey import surveying
-    from uod_plugin.survey.publishing import Extras
+    from uod_plugin.survey.writers import Extras
 
     settings, extras = Settings(fps, conf, _seconds(start), minutes, imgsz), Extras(corrections, video, to_label)
     if paths:
@@ -54,10 +55,10 @@ def survey(
     ]
     _print("", counts, f"are in {out / 'maxn.csv'}")
     if outcome.reviewed:
-        typer.echo(f"Reviewed counts applied: {outcome.reviewed}.")
-    typer.echo(printable(f"Wrote {out / 'maxn.csv'}. Check the counts in {out / 'report.html'}."))
+        say(f"Reviewed counts applied: {outcome.reviewed}.")
+    say(f"Wrote {out / 'maxn.csv'}. Check the counts in {out / 'report.html'}.")
     for note in outcome.notes:  # all of them, since no table names a file that was passed over
-        typer.echo(f"note: {printable(note)}", err=True)
+        say(f"note: {note}", err=True)
     _print("error: ", outcome.problems, "are in videos.csv and recordings.csv")
     if outcome.problems:
         raise typer.Exit(1)
@@ -69,7 +70,7 @@ def _seconds(text: str) -> float:
     return sum(number(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
 
-def _print(kind: str, lines: list[str], where: str) -> None:
+def _print(prefix: str, lines: list[str], where: str) -> None:
     more = [f"{len(lines) - _MOST_LINES} more {where}"] if lines[_MOST_LINES:] else []
     for line in lines[:_MOST_LINES] + more:
-        typer.echo(kind + printable(line), err=bool(kind))
+        say(prefix + line, err=bool(prefix))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import hashlib
 import json
 import shutil
 import tempfile
@@ -16,19 +15,21 @@ import onnx
 
 from uod_plugin import __version__
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import atomic_folder
-from uod_plugin.deploy import runner
+from uod_plugin.common.files import atomic_folder, digest, sha256_of
 from uod_plugin.deploy.boards import OPSET, Board, find_board
 from uod_plugin.deploy.operators import obstacles
 from uod_plugin.deploy.runner import folder, selftest
-from uod_plugin.deploy.runner.errors import RunnerError
-from uod_plugin.deploy.runner.letterbox import Shape
-from uod_plugin.deploy.runner.networks import Network, open_network
-from uod_plugin.deploy.samples import filmed, sample_pictures
-from uod_plugin.motion import background
+from uod_plugin.deploy.samples import filmed, sample_images
+from uod_plugin.infer import Backend, open_backend
+from uod_plugin.infer.letterbox import Shape
 
 TRTEXEC_FLAGS = {32: "--noTF32", 16: "--fp16", 8: "--int8 --fp16"}
 _BOARD_FILES = Path(__file__).with_name("board")
+_PACKAGE = Path(__file__).parents[1]
+_BOARD_CODE = (
+    *("infer/*.py", "deploy/runner/*.py", "motion/background.py"),
+    *(f"common/{name}.py" for name in ("cores", "errors", "files", "images", "text")),
+)
 _LAUNCHER = """#!/usr/bin/env python3
 import sys
 from pathlib import Path
@@ -36,7 +37,7 @@ from pathlib import Path
 if __name__ == "__main__":
     home = Path(__file__).resolve().parent
     sys.path.insert(0, str(home))
-    from runner.command import {0}
+    from runner.deploy.runner.command import {0}
 
     {0}(home)
 """
@@ -73,57 +74,47 @@ def write_bundle(
     if data and quantize != 8:
         raise UodError("--data is for calibrating INT8; add --quantize 8")
     with atomic_folder(Path(out)) as draft:
-        file = draft / folder.ONNX
+        file, frames, traced = draft / folder.ONNX, filmed(source) if source else [], None
+        if model.suffix.lower() != ".onnx":
+            traced = _export(model, file, camera or (frames[0].shape[:2] if frames else None), imgsz, quantize, data)
+        elif camera or imgsz or quantize == 8:
+            raise UodError(f"{model}: its size and INT8 ranges cannot be changed; give the checkpoint")
+        else:
+            shutil.copyfile(model, file)
+        graph = _checked_graph(model, file, target)
+        _stamp(graph)
+        onnx.save(graph, file)
         try:
-            frames = filmed(source) if source else []
-            if model.suffix.lower() == ".onnx":
-                if camera or imgsz or quantize == 8:
-                    raise UodError(f"{model}: its size and INT8 ranges cannot be changed; give the checkpoint")
-                shutil.copyfile(model, file)
-                traced = None
-            else:
-                frame = camera or (frames[0].shape[:2] if frames else None)
-                traced = _export(model, file, frame, imgsz, quantize, data)
-            graph = _checked_graph(model, file, target)
-            _stamp(graph)
-            onnx.save(graph, file)
-            network = open_network(file)
-            if not network.names:
+            backend = open_backend(file)
+            if not backend.info.names:
                 raise UodError(f"{model}: holds no class names; export it with `yolo export`")
-            quantize = 8 if network.precision == "INT8" else quantize or 16
+            quantize = 8 if backend.info.precision == "INT8" else quantize or 16
             # Recording from PyTorch puts the export itself to the test. Rounding to INT8 is meant to differ.
-            recorded = _record(draft, network if traced is None or quantize == 8 else traced, frames)
-            _write_manifest(draft, target, quantize, network, recorded)
-            selftest.check(folder.Folder(draft), file, network)
-        except RunnerError as error:
+            recorded = _record(draft, backend if traced is None or quantize == 8 else traced, frames)
+            _write_manifest(draft, target, quantize, backend, recorded)
+            selftest.check(folder.Folder(draft), backend)
+        except UodError as error:
             raise UodError(str(error).replace(str(file), str(model))) from None
         _write_programs(draft, quantize)
-    return Bundle(target, network.shape, quantize)
+    return Bundle(target, backend.info.imgsz, quantize)
 
 
 def _export(
-    model: Path,
-    file: Path,
-    frame: Shape | None,
-    imgsz: int | None,
-    quantize: int | None,
-    data: Path | None,
-) -> Network:
-    from uod_plugin.deploy.exporting import export_into, load_detector, shape_for  # an ONNX file needs no torch
+    model: Path, file: Path, frame: Shape | None, imgsz: int | None, quantize: int | None, data: Path | None
+) -> Backend:
+    """Write `file`, and return the network that it was traced from."""
+    from uod_plugin.deploy.exporting import export_into, input_shape, load_network  # an ONNX file needs no torch
+    from uod_plugin.models.restoration import mark_input
+    from uod_plugin.models.torch_backend import TorchBackend
 
-    detector = load_detector(model)
+    network = load_network(model)
+    shape = input_shape(network, frame, imgsz)
+    options = {"format": "onnx", "opset": OPSET, "quantize": 8 if quantize == 8 else None}  # trtexec rounds to FP16
     with tempfile.TemporaryDirectory() as scratch:
-        exported, traced = export_into(
-            Path(scratch),
-            detector,
-            shape_for(detector, frame, imgsz),
-            data,
-            tensorrt=True,
-            format="onnx",
-            opset=OPSET,
-            quantize=8 if quantize == 8 else None,  # trtexec rounds to FP16 itself
-        )
-        shutil.copyfile(exported, file)
+        shutil.copyfile(export_into(Path(scratch), network, shape, data, True, **options), file)
+    traced = TorchBackend(model, network)
+    mark_input(traced.engine.model, restored=False)  # as in the graph
+    traced.info = traced.info._replace(imgsz=shape, static=True)
     return traced
 
 
@@ -149,7 +140,7 @@ def _checked_graph(model: Path, file: Path, board: Board) -> onnx.ModelProto:
 def _stamp(model: onnx.ModelProto) -> None:
     """Name the output after the graph, and drop the metadata in which stock Ultralytics puts a dataset's path."""
     output = model.graph.output[0]
-    stamped = folder.STAMPED_OUTPUT + hashlib.sha256(model.graph.SerializeToString()).hexdigest()[:16]
+    stamped = folder.STAMPED_OUTPUT + digest(model.graph.SerializeToString())[:16]
     for node in model.graph.node:
         for names in (node.input, node.output):
             names[:] = [stamped if name == output.name else name for name in names]
@@ -160,38 +151,40 @@ def _stamp(model: onnx.ModelProto) -> None:
     onnx.helper.set_model_props(model, metadata)
 
 
-def _record(draft: Path, network: Network, frames: list[np.ndarray]) -> dict[str, list]:
+def _record(draft: Path, backend: Backend, frames: list[np.ndarray]) -> dict[str, list]:
     (draft / folder.SAMPLES).mkdir()
     recorded = {}
-    for name, picture in sample_pictures(frames, network.shape).items():
-        cv2.imencode(".png", picture)[1].tofile(draft / folder.SAMPLES / name)
-        rows = selftest.best_rows(selftest.output_for(network, picture))
+    for name, image in sample_images(frames, backend.info.imgsz).items():
+        cv2.imencode(".png", image)[1].tofile(draft / folder.SAMPLES / name)
+        rows = selftest.best_rows(selftest.output_for(backend, image))
         recorded[name] = rows.astype(float).round(5).tolist()
     return recorded
 
 
-def _write_manifest(draft: Path, board: Board, quantize: int, network: Network, recorded: dict[str, list]) -> None:
+def _write_manifest(draft: Path, board: Board, quantize: int, backend: Backend, recorded: dict[str, list]) -> None:
     manifest = {
         "format": folder.FORMAT,
         "uod_plugin": __version__,
         "board": board.name,
         "tensorrt": board.tensorrt,
         "quantize": quantize,
-        "input_shape": network.shape,
-        "names": network.names,
-        "iou": network.iou,
-        "onnx_sha256": folder.sha256(draft / folder.ONNX),
-        "output_name": network.output_name,
+        "input_shape": backend.info.imgsz,
+        "names": backend.info.names,
+        **backend.info.stored(),
+        "onnx_sha256": sha256_of(draft / folder.ONNX),
+        "output_name": backend.output_name,
         "samples": recorded,
     }
     (draft / folder.MANIFEST).write_text(json.dumps(manifest) + "\n", encoding="utf-8")
 
 
 def _write_programs(draft: Path, quantize: int) -> None:
-    shutil.copytree(
-        Path(runner.__file__).parent, draft / "runner", ignore=shutil.ignore_patterns("__pycache__", "__main__.py")
-    )
-    shutil.copyfile(background.__file__, draft / "runner" / "background.py")
+    for module in (module for pattern in _BOARD_CODE for module in _PACKAGE.glob(pattern)):
+        copy = draft / "runner" / module.relative_to(_PACKAGE)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(module, copy)
+    for package in ("", "common", "deploy", "motion"):
+        (draft / "runner" / package / "__init__.py").touch()
     shutil.copyfile(_BOARD_FILES / "README.txt", draft / "README.txt")
     script = (_BOARD_FILES / "build_engine.sh").read_text(encoding="utf-8")
     programs = {

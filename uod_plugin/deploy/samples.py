@@ -1,4 +1,4 @@
-"""The pictures of the self-test."""
+"""The images of the self-test."""
 
 from __future__ import annotations
 
@@ -8,26 +8,26 @@ from pathlib import Path
 import numpy as np
 
 from uod_plugin.data.demo import draw_scene
-from uod_plugin.deploy.runner.letterbox import Letterbox, Shape
-from uod_plugin.deploy.runner.recording import Recording
+from uod_plugin.deploy.runner.video_file import VideoFile
+from uod_plugin.infer.letterbox import Shape, fitted, resized
 
 DRAWN, FILMED, FRAMES_APART = 3, 3, 15
 
 
 def filmed(source: Path) -> list[np.ndarray]:
     """A few frames from the start of a video, or a photo."""
-    return [frame.image for frame in islice(Recording(source), 0, FILMED * FRAMES_APART, FRAMES_APART)]
+    return [frame.image for frame in islice(VideoFile(source), 0, FILMED * FRAMES_APART, FRAMES_APART)]
 
 
-def sample_pictures(frames: list[np.ndarray], shape: Shape) -> dict[str, np.ndarray]:
+def sample_images(frames: list[np.ndarray], shape: Shape) -> dict[str, np.ndarray]:
     """By file name, and already at the network's scale, so that the board's own resizing plays no part.
 
     Black and white are there because FP16 fails on them first.
     """
     rng = np.random.default_rng(0)
-    pictures = {f"filmed-{index}.png": Letterbox(frame, shape).picture for index, frame in enumerate(frames)}
-    pictures.update(
+    images = {f"filmed-{index}.png": resized(frame, fitted(frame.shape, shape)) for index, frame in enumerate(frames)}
+    images.update(
         {f"drawn-{index}.png": draw_scene(rng, max(shape))[0][: shape[0], : shape[1]] for index in range(DRAWN)}
     )
-    pictures["black.png"], pictures["white.png"] = (np.full((*shape, 3), level, np.uint8) for level in (0, 255))
-    return pictures
+    images["black.png"], images["white.png"] = (np.full((*shape, 3), level, np.uint8) for level in (0, 255))
+    return images

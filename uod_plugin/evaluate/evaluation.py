@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import re
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Mapping, Sequence
 
 import numpy as np
+import torch
 import ultralytics
 
 from uod_plugin import __version__
@@ -19,12 +21,15 @@ from uod_plugin.data.dataset import SPLITS, Dataset
 from uod_plugin.data.yolo_labels import LabelFinder
 from uod_plugin.evaluate import coco_files
 from uod_plugin.evaluate.bootstrap import ENOUGH_CLIPS, FEWEST_CLIPS
+from uod_plugin.evaluate.detecting import LOWEST_SCORE, dataset_classes, detect_all
 from uod_plugin.evaluate.gallery import draw_gallery
 from uod_plugin.evaluate.matching import match_all
 from uod_plugin.evaluate.metrics import Row, Scores, score
-from uod_plugin.evaluate.tables import write_rows
-from uod_plugin.evaluate.truth import Truth, read_truth
-from uod_plugin.integration.detector import LOWEST_SCORE, Detector, open_dataset, open_detector
+from uod_plugin.evaluate.tables import write_scores
+from uod_plugin.evaluate.truth import Truth, open_dataset, read_truth
+from uod_plugin.infer import ModelInfo
+from uod_plugin.models.export_cache import WORTH_EXPORTING
+from uod_plugin.models.loading import load_backend
 
 FORMAT = 1
 
@@ -50,8 +55,9 @@ def evaluate(
     *,
     split: str = "val",
     by: str | None = None,
-    conf: float = 0.25,
+    conf: float | None = None,
     imgsz: int | None = None,
+    rect: bool | None = None,
     single_cls: bool = False,
     device: str | None = None,
     iou: float | None = None,
@@ -65,38 +71,41 @@ def evaluate(
     `evaluate([model], data, out, by="clip").scores[str(model)].row("mean").metrics["map50"].value`
     """
     _check_options([str(model) for model in models], split, conf, resamples, seed)
-    given = {"iou": iou, "look_ahead": look_ahead, "motion": None if motion else False}
+    given = {"iou": iou, "rect": rect, "look_ahead": look_ahead, "motion": None if motion else False}
     options = {name: value for name, value in given.items() if value is not None}
     dataset = open_dataset(data, split)
     truth = read_truth(dataset, split, by, single_cls)
     _check_out(Path(out), dataset, truth)
-    detectors = {str(model): open_detector(Path(model), imgsz) for model in models}
-    classes = {
-        model: np.zeros(1, int) if single_cls else detector.classes_in(dataset.names, dataset.file)
-        for model, detector in detectors.items()
-    }
+    place = device or ("0" if torch.cuda.is_available() else "cpu")
+    load = functools.partial(load_backend, device=place, onnx=len(truth.images) >= WORTH_EXPORTING)
+    load, classes = functools.lru_cache(maxsize=1)(load), {}  # type: ignore[assignment]
+    for model in map(str, models):  # all are checked before any is run, and one at a time is in memory
+        info = load(model).info
+        info.check_size(imgsz, model)
+        classes[model] = np.zeros(len(info.names), int) if single_cls else dataset_classes(model, info, dataset)
     notes = [*truth.notes, *_clip_notes(truth, resamples)]
     scores, records = {}, []
     with atomic_folder(Path(out)) as draft:
-        for number, (model, detector) in enumerate(detectors.items(), 1):
-            found = detector.detect(dataset.file, split, truth.images, single_cls=single_cls, device=device, **options)
-            matches = match_all(truth.labels, [_renumbered(one.boxes, classes[model]) for one in found])
-            scores[model] = score(truth, matches, conf, resamples, seed)
-            notes += _model_notes(detector, classes[model])
+        for number, model in enumerate(classes, 1):
+            info, threshold = load(model).info, load(model).info.threshold(conf)
+            boxes, sizes = detect_all(load(model), truth, classes[model], imgsz=imgsz, agnostic=single_cls, **options)
+            matches = match_all(truth.labels, boxes)
+            scores[model] = score(truth, matches, threshold, resamples, seed)
+            notes += _model_notes(model, info, classes[model])
 
-            folder = draft / f"{number}-{re.sub(r'[^A-Za-z0-9_-]+', '-', detector.path.stem)[:60]}"
+            folder = draft / f"{number}-{re.sub(r'[^A-Za-z0-9_-]+', '-', Path(model).stem)[:60]}"
             folder.mkdir()
-            sizes = [(one.width, one.height) for one in found]
             coco_files.write_boxes(folder / "detections.json", matches, sizes)
-            draw_gallery(folder, model, truth, matches, conf)
-            record = {"model": model, "folder": folder.name, "imgsz": detector.imgsz, "restore": detector.restore}
-            records.append(record)
+            draw_gallery(folder, model, truth, matches, threshold)
+            largest = max(max(info.input_size(size, imgsz)) for size in set(sizes))
+            record = {"model": model, "folder": folder.name, "imgsz": largest, "conf": threshold}
+            records.append({**record, "restore": info.restore})
 
         evaluation = Evaluation(scores, notes)
         coco_files.write_labels(draft / "labels.json", truth, sizes)
-        write_rows(draft / "metrics.csv", {model: one.rows for model, one in scores.items()})
+        write_scores(draft / "metrics.csv", {model: one.rows for model, one in scores.items()})
         if evaluation.differences:
-            write_rows(draft / "differences.csv", evaluation.differences, counts=False)
+            write_scores(draft / "differences.csv", evaluation.differences, counts=False)
         settings = {
             "format": FORMAT,
             "versions": {"uod_plugin": __version__, "ultralytics": ultralytics.__version__},
@@ -104,7 +113,7 @@ def evaluate(
             "data": str(data),
             "split": split,
             "by": by,
-            "conf": conf,
+            "conf": records[0]["conf"] if len({record["conf"] for record in records}) == 1 else None,
             "single_cls": single_cls,
             "device": device,
             **options,
@@ -116,7 +125,7 @@ def evaluate(
     return evaluation
 
 
-def _check_options(models: Sequence[str], split: str, conf: float, resamples: int, seed: int) -> None:
+def _check_options(models: Sequence[str], split: str, conf: float | None, resamples: int, seed: int) -> None:
     if not models:
         raise UodError("no model was given")
     for model in models:
@@ -124,7 +133,7 @@ def _check_options(models: Sequence[str], split: str, conf: float, resamples: in
             raise UodError(f"{model}: is given twice")
     if split not in SPLITS:
         raise UodError(f"--split {quoted(split)}: choose from {', '.join(SPLITS)}")
-    if not LOWEST_SCORE <= conf <= 1:
+    if conf is not None and not LOWEST_SCORE <= conf <= 1:
         raise UodError(f"--conf {conf}: must be from {LOWEST_SCORE} to 1")
     if resamples and not 100 <= resamples <= 100_000:
         raise UodError(f"--resamples {resamples}: must be from 100 to 100,000, or 0 for no intervals")
@@ -140,12 +149,6 @@ def _check_out(out: Path, dataset: Dataset, truth: Truth) -> None:
         raise UodError(f"{out}: lies among the dataset's images or labels; choose another folder")
 
 
-def _renumbered(boxes: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """With the dataset's class numbers, and without the classes that it does not label."""
-    boxes[:, 5] = classes[boxes[:, 5].astype(int)]
-    return boxes if classes.min() >= 0 else boxes[boxes[:, 5] >= 0]
-
-
 def _clip_notes(truth: Truth, resamples: int) -> list[str]:
     clips = len({clip for clip, labels in zip(truth.clips, truth.labels) if len(labels)})
     if not resamples or clips >= ENOUGH_CLIPS:
@@ -154,10 +157,10 @@ def _clip_notes(truth: Truth, resamples: int) -> list[str]:
     return [f"clips with labels: only {clips}, {verdict}"]
 
 
-def _model_notes(detector: Detector, classes: np.ndarray) -> list[str]:
+def _model_notes(model: str, info: ModelInfo, classes: np.ndarray) -> list[str]:
     notes = []
     if classes.min() < 0:
-        notes.append(f"{detector.path}: {(classes < 0).sum()} of its classes are not in the dataset, and are ignored")
-    if detector.has_own_threshold:
-        notes.append(f"{detector.path}: was exported with nms=True and drops weak boxes itself, which lowers its AP")
+        notes.append(f"{model}: {(classes < 0).sum()} of its classes are not in the dataset, and are ignored")
+    if info.has_nms:
+        notes.append(f"{model}: was exported with nms=True and drops weak boxes itself, which lowers its AP")
     return notes

@@ -48,22 +48,24 @@ def draw_gallery(folder: Path, model: str, truth: Truth, matches: Sequence[Match
     legend = {"label, found": _FOUND, "label, missed": _MISSED, "false box": _FALSE}
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        for kind, choose in (("misses", worst_misses), ("false boxes", worst_false_boxes)):
+        for mistake, choose in (("misses", worst_misses), ("false boxes", worst_false_boxes)):
             captions = choose(truth, matches, conf)
-            pictures = [shrunk(read_image(truth.images[image]), _TILE_PIXELS)[..., ::-1] for image in captions]
+            images = [shrunk(read_image(truth.images[image]), _TILE_PIXELS)[..., ::-1] for image in captions]
             rows = -(-len(captions) // _COLUMNS)
-            tall = min(max((picture.shape[0] / picture.shape[1] for picture in pictures), default=0), 1)
+            tall = min(max((pixels.shape[0] / pixels.shape[1] for pixels in images), default=0), 1)
             height = 0.6 + rows * (_TILE_INCHES * tall + 0.45)
             figure = Figure((_COLUMNS * _TILE_INCHES, height))
             figure.subplots_adjust(0.005, 0.05 / height, 0.995, 1 - min(0.9 / height, 0.5), 0.02, 0.11 / (tall or 1))
-            title = f"{shortened(model, 80)}: {'the worst' if captions else 'no'} {kind} at a score of {conf:g} or more"
+            title = (
+                f"{shortened(model, 80)}: {'the worst' if captions else 'no'} {mistake} at a score of {conf:g} or more"
+            )
             figure.text(0.005, 1 - 0.3 / height, title, size=13)
             figure.legend(handles=[Patch(color=colour, label=text) for text, colour in legend.items()], ncol=3)
-            for tile, ((image, caption), picture) in enumerate(zip(captions.items(), pictures), 1):
+            for tile, ((image, caption), pixels) in enumerate(zip(captions.items(), images), 1):
                 axes = figure.add_subplot(rows, _COLUMNS, tile)
                 axes.set_title(f"{shortened(names[image], 56)}\n{caption}", size=9)
-                _draw(axes, picture, truth.labels[image], matches[image], truth.classes, conf)
-            figure.savefig(folder / f"{kind.replace(' ', '-')}.jpg", dpi=100, pil_kwargs={"quality": 90})
+                _draw(axes, pixels, truth.labels[image], matches[image], truth.classes, conf)
+            figure.savefig(folder / f"{mistake.replace(' ', '-')}.jpg", dpi=100, pil_kwargs={"quality": 90})
 
 
 def _worst(badness: Mapping[int, tuple[float, float]], clips: Sequence[str]) -> list[int]:
@@ -76,8 +78,8 @@ def _worst(badness: Mapping[int, tuple[float, float]], clips: Sequence[str]) -> 
     return sorted(turns, key=turns.__getitem__)[:_TILES]
 
 
-def _draw(axes: Axes, picture: np.ndarray, labels: np.ndarray, one: Matches, names: Sequence[str], conf: float) -> None:
-    axes.imshow(picture, extent=(0, 1, 1, 0), aspect=picture.shape[0] / picture.shape[1])
+def _draw(axes: Axes, pixels: np.ndarray, labels: np.ndarray, one: Matches, names: Sequence[str], conf: float) -> None:
+    axes.imshow(pixels, extent=(0, 1, 1, 0), aspect=pixels.shape[0] / pixels.shape[1])
     axes.set_axis_off()
     missed, false = one.missed(conf), one.boxes[one.false(conf)]
     for rows, colour in ((labels[~missed], _FOUND), (labels[missed], _MISSED), (false, _FALSE)):

@@ -21,13 +21,12 @@ import cv2
 import numpy as np
 import psutil
 
+from uod_plugin.common.cores import core_count
 from uod_plugin.common.errors import UodError
-from uod_plugin.deploy.runner.errors import RunnerError
-from uod_plugin.deploy.runner.letterbox import Letterbox, Shape
-from uod_plugin.deploy.runner.networks import Network, open_network
-from uod_plugin.deploy.runner.pipeline import MAX_DECODER_THREADS, cores, detect, frame_boxes, share_out
-from uod_plugin.deploy.runner.recording import Recording
-from uod_plugin.motion.background import Estimator
+from uod_plugin.deploy.runner.command import share_out
+from uod_plugin.deploy.runner.video_file import VideoFile
+from uod_plugin.infer import Backend, Detector, open_backend
+from uod_plugin.infer.letterbox import Shape
 
 RUNTIMES = ("torch", "onnx", "openvino")
 _NOT_YET_EXPORTED = (".pt", ".yaml", ".yml")
@@ -57,7 +56,6 @@ class Timing:
 @dataclass(frozen=True)
 class _Job:
     model: Path
-    shape: Shape | None  # None for a user's export, which has its own
     imgsz: int | None
     source: Path
     frames: int
@@ -90,7 +88,7 @@ def time_models(
     """Time each model on the first `frames` of `source`.
 
     An export runs as it is. A checkpoint or YAML runs in `runtime`, with an input in the video's shape whose long side
-    is `imgsz`, or else the size that the first of them was trained at.
+    is `imgsz`, or else the size at which the first of them would run.
     """
     if runtime not in RUNTIMES:
         raise UodError(f"--runtime {runtime}: choose from {', '.join(RUNTIMES)}")
@@ -98,86 +96,73 @@ def time_models(
         raise UodError(f"--quantize {quantize}: only 8 is faster on a CPU, and it needs --runtime onnx or openvino")
     if runtime != "torch" and not any(Path(model).suffix.lower() in _NOT_YET_EXPORTED for model in models):
         raise UodError("--runtime and --quantize are for checkpoints and YAMLs; an export runs as it is")
-    threads, long_side = threads or cores(), imgsz
+    threads, long_side = threads or core_count(), imgsz
     with ExitStack() as stack:
-        try:
-            frame = next(iter(Recording(Path(source)))).image.shape[:2]
-            jobs = []
-            for model in map(Path, models):
-                shape = None
-                if model.suffix.lower() in _NOT_YET_EXPORTED:
-                    scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-                    model, shape = _prepare(model, scratch, frame, long_side, runtime, quantize, data)
-                    long_side = max(shape)
-                jobs.append(_Job(model, shape, imgsz, Path(source), frames, threads))
-            pools = [stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in jobs]
-            turns = [[pool.submit(_round, job).result() for pool, job in zip(pools, jobs)] for _ in range(rounds)]
-        except RunnerError as error:
-            raise UodError(str(error)) from None
+        frame, jobs = next(iter(VideoFile(Path(source)))).image.shape[:2], []
+        for model in map(Path, models):
+            size = imgsz
+            if model.suffix.lower() in _NOT_YET_EXPORTED:
+                scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+                model, shape = _prepare(model, scratch, frame, long_side, runtime, quantize, data)
+                size = long_side = max(shape)
+            jobs.append(_Job(model, size, Path(source), frames, threads))
+        pools = [stack.enter_context(ProcessPoolExecutor(1, get_context("spawn"))) for _ in jobs]
+        turns = [[pool.submit(_round, job).result() for pool, job in zip(pools, jobs)] for _ in range(rounds)]
     return [_summary(str(model), threads, measured) for model, measured in zip(models, zip(*turns))]
 
 
 def _prepare(
     model: Path, scratch: Path, frame: Shape, imgsz: int | None, runtime: str, quantize: int | None, data: Path | None
 ) -> tuple[Path, Shape]:
-    from uod_plugin.deploy.exporting import export_into, load_detector, shape_for
+    from uod_plugin.deploy.exporting import export_into, input_shape, load_network
 
-    detector = load_detector(model)
-    shape = shape_for(detector, frame, imgsz)
+    network = load_network(model)
+    shape = input_shape(network, frame, imgsz)
     if runtime != "torch":
-        model = export_into(scratch, detector, shape, data, format=runtime, quantize=quantize)[0]
+        model = export_into(scratch, network, shape, data, format=runtime, quantize=quantize)
     return model, shape
 
 
 @functools.lru_cache(maxsize=None)
-def _network(job: _Job) -> Network:
+def _backend(job: _Job) -> Backend:
     cv2.setNumThreads(0)
-    workers, threads = share_out(job.threads)
-    if job.shape is None or job.model.suffix.lower() not in _NOT_YET_EXPORTED:
-        network = open_network(job.model, workers, threads)
-        if job.imgsz and not job.shape and not 0 <= max(network.shape) - job.imgsz < 32:
-            raise UodError(
-                f"{job.model}: was exported for {max(network.shape)} px and cannot run at --imgsz {job.imgsz}"
-            )
-        return network
-    import torch
+    if job.model.suffix.lower() not in _NOT_YET_EXPORTED:
+        return open_backend(job.model, *share_out(job.threads))
+    from uod_plugin.deploy.exporting import load_network
+    from uod_plugin.models.torch_backend import TorchBackend
 
-    from uod_plugin.deploy.exporting import TorchNetwork, load_detector
-
-    module = load_detector(job.model).eval().fuse(verbose=False)
-    torch.set_num_threads(threads)
-    return TorchNetwork(module, job.shape)
+    return TorchBackend(job.model, load_network(job.model), threads=job.threads)
 
 
 def _round(job: _Job) -> _Round:
-    network, process = _network(job), psutil.Process()
-    for _ in range(2):  # another model has just had the caches
-        network(np.zeros((1, network.channels, *network.shape), np.float32))
-    stages_ms = _stages_ms(network, job)
-    recording = Recording(job.source, min(job.threads, MAX_DECODER_THREADS))
+    backend, process = _backend(job), psutil.Process()
+    stages_ms, shape = _stages_ms(backend, job)
+    video = VideoFile(job.source, job.threads)
     frames, boxes, peak, start_s = 0, 0, 0, time.perf_counter()
-    for found in detect(network, islice(recording, job.frames), share_out(job.threads)[0]):
-        frames, boxes, peak = frames + 1, boxes + len(found.boxes), max(peak, process.memory_info().rss)
+    for found in Detector(backend, imgsz=job.imgsz).run(islice(video, job.frames)):
+        frames, boxes, peak = frames + 1, boxes + len(found), max(peak, process.memory_info().rss)
     fps = frames / (time.perf_counter() - start_s)
-    described = network.runtime, network.precision, network.shape
-    return _Round(described, frames, boxes, stages_ms, fps, peak / 1e6, recording.losses)
+    return _Round(
+        (backend.runtime, backend.info.precision, shape), frames, boxes, stages_ms, fps, peak / 1e6, video.losses
+    )
 
 
-def _stages_ms(network: Network, job: _Job) -> list[float]:
-    """One stage at a time. The decoder gets one thread, since more would work ahead during the other stages."""
+def _stages_ms(backend: Backend, job: _Job) -> tuple[list[float], Shape]:
+    """One stage at a time, and the input's shape. The decoder gets one thread, since more would work ahead."""
+    detector = Detector(backend, imgsz=job.imgsz, look_ahead=0)  # as dear as with look-ahead, and holds no frame back
     laps, start_s = [], time.perf_counter()
-    estimator = Estimator[None](look_ahead=0)  # costs as much as with look-ahead, and holds no frame back
-    for frame in islice(Recording(job.source, threads=1), job.frames):
+    for frame in islice(VideoFile(job.source, threads=1), job.frames):
         decoded_s = time.perf_counter()
-        letterbox = Letterbox(frame.image, network.shape)
-        tensor = letterbox.tensor(None if network.channels == 3 else estimator.push(letterbox.picture, None)[0][1])
+        [prepared] = detector.prepare(frame)
+        tensor = prepared[0].tensor()
         prepared_s = time.perf_counter()
-        output = network(tensor)
+        output = backend(tensor)
         inferred_s = time.perf_counter()
-        frame_boxes(output, letterbox, iou=network.iou)
+        detector.decode(prepared, output)
         laps.append(np.diff([start_s, decoded_s, prepared_s, inferred_s, time.perf_counter()]))
         start_s = time.perf_counter()
-    return (np.mean(laps[1:] or laps, 0) * 1000).tolist()  # the first lap includes opening the file
+    # The first laps open the file, and win the caches back from another model.
+    return (np.mean(laps[2:] or laps, 0) * 1000).tolist(), prepared[0].canvas
 
 
 def _summary(model: str, threads: int, rounds: Sequence[_Round]) -> Timing:

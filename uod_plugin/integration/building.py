@@ -61,6 +61,7 @@ def _torch_safe_load(stock: Callable[..., Any], weight: Any, *args: Any, **kwarg
     import torch
 
     from uod_plugin import nn
+    from uod_plugin.models.info import calibrate
 
     if hasattr(torch.serialization, "add_safe_globals"):  # torch 2.4; Ultralytics has no safe loading before it
         torch.serialization.add_safe_globals([getattr(nn, name) for name in nn.__all__])
@@ -69,6 +70,8 @@ def _torch_safe_load(stock: Callable[..., Any], weight: Any, *args: Any, **kwarg
     spec = getattr(checkpoint.get("ema") or checkpoint.get("model"), "yaml", {})
     if spec.get(FORMAT_KEY, FORMAT) > FORMAT:
         raise UodError(f"{weight}: was written by a newer uod_plugin; upgrade it")
+    for name in ("model", "ema"):
+        calibrate(checkpoint.get(name), weight)
     return checkpoint, file if shipped == Path(weight) else weight  # so that exports do not go into the package
 
 

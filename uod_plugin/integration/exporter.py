@@ -6,11 +6,10 @@ import copy
 import logging
 import os
 import shutil
-import tempfile
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, Callable, ClassVar
+from typing import Any, ClassVar
 
 import torch
 from ultralytics.engine import exporter as engine
@@ -20,13 +19,15 @@ from ultralytics.utils.checks import check_imgsz
 from ultralytics.utils.export.onnx import onnx_int8_quantize
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, head_name
+from uod_plugin.common.files import atomic_files
+from uod_plugin.infer.backends import silence_runtimes
+from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY
 from uod_plugin.integration.seams import diverted
-from uod_plugin.integration.telemetry import silence_runtimes
 from uod_plugin.models import int8, motion, restoration
-from uod_plugin.nn import LightDetect
+from uod_plugin.models.info import info_of
+from uod_plugin.models.onnx_ops import register_missing_operators
 from uod_plugin.train.data_yaml import load_data, our_datasets
-from uod_plugin.train.validator import scoring_set
+from uod_plugin.train.scoring_dataset import scoring_set
 
 WHOLE_GRAPH = ("onnx", "openvino", "torchscript", "engine")
 """The formats that trace the whole model. Others rebuild or cut it, or have not been tried."""
@@ -46,17 +47,18 @@ class UodExporter(Exporter):
 
     def __call__(self, model: Any) -> str:
         silence_runtimes()
+        register_missing_operators()
         if self.args.format.lower() in _ENGINE:
             self._require_gpu()
         if self.args.quantize == 8:
             self.args.data = self.args.data or dict(model.args).get("data")  # what it was trained on, never COCO
             load_data(engine.check_det_dataset, self.args.data, self.calibration_split)
         self.motion = motion.requested(self.uod_options, model)
+        if self.motion and self.motion.look_ahead is None:
+            self.motion = None  # motion=False gives a graph for plain images
         if self.motion and self.args.format.lower() not in (*WHOLE_GRAPH, *_ENGINE):
             raise UodError(f"format={self.args.format} cannot carry a motion model; use {', '.join(WHOLE_GRAPH)}")
-        if self.motion and self.motion.look_ahead is None:
-            self.motion = None  # motion=False gives a graph for plain pictures
-        calibration = our_datasets(**scoring_set(self.motion, head_name(model)))
+        calibration = our_datasets(**scoring_set(info_of(model)._replace(min_imgsz=None), self.motion))
         with ExitStack() as self.cleanup, diverted(engine, "check_det_dataset", load_data), calibration:
             try:
                 file = super().__call__(self._self_contained(model))
@@ -77,15 +79,11 @@ class UodExporter(Exporter):
     def get_int8_calibration_dataloader(self, prefix: str = "") -> Any:
         split, asked = self.calibration_split, self.args.fraction
         fraction = engine.get_split_fraction(asked, split) if isinstance(asked, list) else asked
-
-        def build_dataloader(stock: Callable[..., Any], dataset: Any, batch: int, **arguments: Any) -> Any:
-            chosen = int8.spread(dataset, fraction)
-            LOGGER.info(f"{prefix} calibrating on {len(chosen)} of the {len(dataset)} {split} images")
-            return stock(chosen, batch=min(batch, len(chosen)), **arguments)
-
         self.args.split, self.args.fraction = split, 1.0
-        with diverted(engine, "build_dataloader", build_dataloader):
-            return super().get_int8_calibration_dataloader(prefix)
+        dataset = super().get_int8_calibration_dataloader(prefix).dataset
+        chosen = int8.spread(dataset, fraction)
+        LOGGER.info(f"{prefix} calibrating on {len(chosen)} of the {len(dataset)} {split} images")
+        return engine.build_dataloader(chosen, batch=min(self.args.batch, len(chosen)), workers=0, drop_last=True)
 
     def export_onnx(self, *args: Any, **kwargs: Any) -> str:
         if self.args.quantize != 8 or self.qat:
@@ -119,7 +117,7 @@ class UodExporter(Exporter):
         if restore and self.args.format.lower() not in (*WHOLE_GRAPH, *_ENGINE):
             raise UodError(f"format={self.args.format} cannot carry restoration; use {', '.join(WHOLE_GRAPH)}")
         model = copy.deepcopy(model)
-        if motion.takes_background(model) and not self.motion:
+        if info_of(model).motion and not self.motion:
             model.yaml["channels"] = 3
         restoration.record(model, restore)
         restoration.mark_input(model, restored=False)
@@ -138,8 +136,7 @@ class UodExporter(Exporter):
         self.metadata["description"] = f"{self.pretty_name} model, exported with uod_plugin"
         if self.metadata["args"].get("data"):
             self.metadata["args"]["data"] = Path(self.metadata["args"]["data"]).name
-        if isinstance(self.model.model[-1], LightDetect):
-            self.metadata["iou"] = LightDetect.iou
+        self.metadata.update(info_of(self.model).stored())
         if self.motion:
             self.metadata["motion"] = True
         if self.model.yaml.get("restore"):
@@ -147,8 +144,8 @@ class UodExporter(Exporter):
 
     def _start_draft(self) -> None:
         """Have Ultralytics write into a hidden folder, while its messages name the final place."""
-        self.draft = Path(tempfile.mkdtemp(prefix=".export-", dir=self.file.parent))
-        self.cleanup.callback(shutil.rmtree, self.draft, ignore_errors=True)
+        self.drafting = self.cleanup.enter_context(ExitStack())
+        self.draft = self.drafting.enter_context(atomic_files(self.file.parent))
         self.file = self.draft / self.file.name
         LOGGER.addFilter(self._name_final_place)
         self.cleanup.callback(LOGGER.removeFilter, self._name_final_place)
@@ -167,6 +164,5 @@ class UodExporter(Exporter):
                 for kept in target.iterdir():  # a user's own files in an earlier export's folder
                     if not os.path.lexists(written / kept.name):
                         (shutil.copytree if kept.is_dir() else shutil.copy2)(kept, written / kept.name)
-                target.rename(self.draft / f"{written.name}.old")
-            written.replace(target)
+        self.drafting.close()
         self.file = self.draft.parent / self.file.name

@@ -17,6 +17,7 @@ def patch(engine: Any) -> None:
     wrap(model, "_new", _new)
     for mode in ("train", "tune", "val", "predict", "export"):
         wrap(model, mode, partial(_run, mode))
+    wrap(model, "track", _track)
     wrap(model, "benchmark", _benchmark)
 
 
@@ -45,9 +46,8 @@ def _new(stock: Callable[..., None], yolo: Any, cfg: str, *args: Any, **kwargs: 
 def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwargs: Any) -> Any:
     asked = {**load_arguments(kwargs["cfg"]), **kwargs} if mode in ("train", "tune") and kwargs.get("cfg") else kwargs
     spec = getattr(yolo.model, "yaml", None)
-    ours = is_our_spec(spec) if isinstance(spec, dict) else is_our_file(yolo.model)
     optioned = any(asked.get(name) is not None for name in DEFAULTS)
-    if ours or optioned or is_our_file(asked.get("resume")) or is_our_file(asked.get("pretrained")):
+    if _is_ours(yolo) or optioned or is_our_file(asked.get("resume")) or is_our_file(asked.get("pretrained")):
         from uod_plugin.integration import runs
 
         if runs.is_plain_detector(yolo):
@@ -62,6 +62,20 @@ def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwarg
     if mode == "predict" and hasattr(yolo.predictor, "uod_options"):
         yolo.predictor = None  # left by an earlier call with our options
     return stock(yolo, *args, **kwargs)
+
+
+def _track(stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Ultralytics fills in its own threshold before it calls `predict`."""
+    if kwargs.get("conf") is None and _is_ours(yolo):
+        from uod_plugin.models.info import info_of
+
+        kwargs["conf"] = info_of(yolo.model).conf
+    return stock(yolo, *args, **kwargs)
+
+
+def _is_ours(yolo: Any) -> bool:
+    spec = getattr(yolo.model, "yaml", None)
+    return is_our_spec(spec) if isinstance(spec, dict) else is_our_file(yolo.model)
 
 
 def _benchmark(stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import os
 import re
 import zipfile
 from pathlib import Path
@@ -56,26 +54,9 @@ def is_our_file(model: object) -> bool:
         return bool(file and _OUR_YAML.search(file.read_text(encoding="utf-8", errors="ignore")))
     if path.suffix.lower() == ".pt":
         return _is_our_checkpoint(located(path))
+    from uod_plugin.models.info import export_metadata
+
     return FORMAT_KEY in export_metadata(path)
-
-
-def head_name(model: Any) -> str:
-    """The class of the last layer of a network, or of the one behind an export's path."""
-    if isinstance(model, (str, Path)):
-        return str(export_metadata(model).get("head"))
-    return type(getattr(model, "model", [None])[-1]).__name__
-
-
-def export_metadata(path: Path | str) -> Mapping[str, Any]:
-    """Cached, because prediction asks on every frame."""
-    return _read_metadata(os.path.abspath(path), os.stat(path).st_mtime_ns) if os.path.exists(path) else {}
-
-
-@functools.lru_cache(maxsize=32)
-def _read_metadata(path: str, _version: int) -> dict[str, Any]:
-    from ultralytics.nn.backends.base import BaseBackend
-
-    return BaseBackend.read_metadata(path)
 
 
 def _is_our_checkpoint(path: Path) -> bool:

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any, Callable, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from ultralytics.data import build
+from ultralytics.data.build import check_source
 from ultralytics.models.yolo.detect import DetectionPredictor
 from ultralytics.utils import LOGGER
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.infer.letterbox import Letterbox
+from uod_plugin.infer.nms import Nms
 from uod_plugin.integration.options import is_auto
-from uod_plugin.integration.seams import diverted
-from uod_plugin.integration.suppression import no_time_limit
+from uod_plugin.integration.ownership import has_our_layers
 from uod_plugin.models import motion, restoration
+from uod_plugin.models.export_cache import WORTH_EXPORTING
+from uod_plugin.models.info import info_of
+from uod_plugin.models.torch_backend import hand_to_onnx, suppressed
 from uod_plugin.motion.background import Estimator, stacked
 from uod_plugin.motion.stills import Stills
 from uod_plugin.nn.restoring_model import restore_batch
@@ -25,30 +29,46 @@ from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
 
 
 class UodPredictor(DetectionPredictor):
+    """The option `min_imgsz` is there only if the input size is to follow the source."""
+
     uod_options: ClassVar[dict[str, Any]] = {}
 
     def setup_model(self, model: Any, verbose: bool = True) -> None:
+        self.info = info_of(model)._replace(min_imgsz=self.uod_options.get("min_imgsz"))
         self.restore = restoration.requested(self.uod_options, model)
         self.motion = motion.requested(self.uod_options, model)
         self._searched: dict[Any, Restoration] = {}
         self._estimators: dict[Any, Estimator[None]] = {}
+        self._frames, self._may_export = 0, has_our_layers(getattr(model, "yaml", {}))
         super().setup_model(with_norms_folded(model), verbose)
+        self.model.prefetch = True  # files are decoded, and their backgrounds estimated, while the network runs
         if self.motion:
             self.model.channels = 3  # what the sources are read with
         restoration.mark_input(self.model.model, restored=True)  # the predictor's own copy
 
     def setup_source(self, source: Any, *args: Any, **kwargs: Any) -> None:
-        with diverted(build, "LoadImagesAndVideos", self._footage):
-            super().setup_source(source, *args, **kwargs)
+        if isinstance(source, (str, Path)):
+            source, *other_kinds = check_source(source)
+            if not any(other_kinds):
+                from uod_plugin.integration.files import FileLoader  # PyAV is loaded only where files are read
+
+                look_ahead = self.motion.look_ahead if self.motion else None
+                settings = self.args.batch, self.args.vid_stride, self.model.channels
+                source = FileLoader(source, *settings, look_ahead=look_ahead, letterbox=self._letterbox)
+        super().setup_source(source, *args, **kwargs)
         trackers = getattr(self, "trackers", ())
         self._searched = {key: found for key, found in self._searched.items() if key in trackers}
         self._estimators = {key: estimator for key, estimator in self._estimators.items() if key in trackers}
+        self._letterboxes: list[Letterbox] = []
+        self.info = self.info._replace(imgsz=tuple(self.imgsz))
         self.restoration = None if is_auto(self.restore) else parse_restoration(self.restore, max(self.imgsz))
 
-    def _footage(self, _stock: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        from uod_plugin.integration.footage import Footage  # PyAV is loaded only where files are read
-
-        return Footage(*args, look_ahead=self.motion.look_ahead if self.motion else None, imgsz=self.imgsz, **kwargs)
+    def run_callbacks(self, event: str) -> None:
+        super().run_callbacks(event)
+        if event == "on_predict_start" and self.info.conf is not None and self.args.tracker == "bytetrack.yaml":
+            for tracker in getattr(self, "trackers", ()):  # its own settings suit scores that are higher than ours
+                tracker.args.track_high_thresh = tracker.args.new_track_thresh = self.info.conf
+                tracker.args.fuse_score = False
 
     def preprocess(self, im: Any) -> torch.Tensor:
         batch = super().preprocess(im)
@@ -62,42 +82,52 @@ class UodPredictor(DetectionPredictor):
 
     def pre_transform(self, im: list[np.ndarray]) -> list[np.ndarray]:
         """Restoration leaves the letterbox's padding out, so this equals restoring before padding."""
-        if self.motion:
-            stacks = getattr(self.dataset, "stacks", None) or self._listed(im)
-            return super().pre_transform(stacks or [self._stacked(place, image) for place, image in enumerate(im)])
-        padded = super().pre_transform(im)
-        if is_auto(self.restore):
-            return [self._search(path, image)(boxed) for path, image, boxed in zip(self.batch[0], im, padded)]
-        return list(map(self.restoration, padded)) if self.restoration else padded
+        if self.motion or self.info.min_imgsz:
+            self._letterboxes = getattr(self.dataset, "letterboxes", None) or self._with_backgrounds(im)
+            height, width = np.max([one.canvas for one in self._letterboxes], 0).tolist()
+            for one in self._letterboxes:
+                one.canvas = height, width
+            padded = [one.padded() for one in self._letterboxes]
+        else:
+            padded = super().pre_transform(im)
+        if not (self.restoration or is_auto(self.restore)):
+            return padded
+        sizes = [max(one.image.shape[:2]) for one in self._letterboxes] or [max(self.imgsz)] * len(im)
+        found = (self.restoration or self._search(path, image) for path, image in zip(self.batch[0], im))
+        return [one.at_size(size)(np.ascontiguousarray(image)) for one, size, image in zip(found, sizes, padded)]
+
+    def _letterbox(self, image: np.ndarray) -> Letterbox:
+        return self.info.letterbox(image, None if self.info.min_imgsz else self.imgsz, self.args.rect)
 
     @property
     def _in_loop(self) -> bool:
         """Arrays that are tracked one by one are a video too, for as long as their tracker persists."""
         return self.args.mode == "track" and self.source_type.from_img
 
-    def _listed(self, images: list[np.ndarray]) -> list[np.ndarray] | None:
-        """A list of files gets the backgrounds that their folder would. Ultralytics has read them all already."""
-        if self._in_loop or not self.source_type.from_img or not self.motion or self.motion.look_ahead is None:
-            return None
-        files = list(map(Path, self.dataset.paths))
-        if not all(map(os.path.isfile, files)):  # arrays, under names that Ultralytics made up
-            return None
-        pictures = [motion.fitted(image, self.imgsz) for image in images]
-        by_file = dict(zip(files, pictures))
-        stills = Stills(list(by_file), self.motion.look_ahead)
-        return [stills.stacked(file, picture, by_file.get) for file, picture in zip(files, pictures)]
+    def _with_backgrounds(self, images: list[np.ndarray]) -> list[Letterbox]:
+        """For all sources but `FileLoader`. A live one has only earlier frames, and an array is a photo."""
+        letterboxes = list(map(self._letterbox, images))
+        if not self.motion:
+            return letterboxes
+        scaled, look_ahead = [one.image for one in letterboxes], self.motion.look_ahead
+        if look_ahead is not None and (self._in_loop or self.source_type.stream or self.source_type.screenshot):
+            stacks = [self._estimator(place).push(image, None)[0][1] for place, image in enumerate(scaled)]
+        elif look_ahead is not None and all(map(os.path.isfile, self.batch[0])):  # a list of files, all in one batch
+            files = list(map(Path, self.batch[0]))
+            by_file = dict(zip(files, scaled))
+            stills = Stills(list(by_file), look_ahead)
+            stacks = [stills.stacked(file, image, by_file.get) for file, image in zip(files, scaled)]
+        else:
+            stacks = list(map(stacked, scaled))
+        for letterbox, stack in zip(letterboxes, stacks):
+            letterbox.image = stack
+        return letterboxes
 
-    def _stacked(self, place: int, image: np.ndarray) -> np.ndarray:
-        """A motion model's input for a live source, which has only earlier frames, or else for a photo."""
-        picture = motion.fitted(image, self.imgsz)
-        is_live = self._in_loop or self.source_type.stream or self.source_type.screenshot
-        if not (is_live and self.motion and self.motion.look_ahead is not None):
-            return stacked(picture)
+    def _estimator(self, place: int) -> Estimator[None]:
         video = self.trackers[0] if self._in_loop else place
         if video not in self._estimators:
             self._estimators[video] = Estimator(0, self.args.vid_stride if self.source_type.stream else 1)
-        [(_, stack)] = self._estimators[video].push(picture, None)
-        return stack
+        return self._estimators[video]
 
     def _search(self, path: str, image: np.ndarray) -> Restoration:
         """What a video's first usable frame gave, or a photo itself. Until there is one, the defaults."""
@@ -112,9 +142,32 @@ class UodPredictor(DetectionPredictor):
             LOGGER.info(f"{path}: restore={found}")
         return found
 
-    def postprocess(self, *args: Any, **kwargs: Any) -> Any:
-        with no_time_limit():
-            return super().postprocess(*args, **kwargs)
+    def inference(self, im: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
+        self._frames += len(im)
+        is_long = self.source_type.stream or max(self._frames, getattr(self.dataset, "length", 0)) >= WORTH_EXPORTING
+        if self._may_export and is_long:
+            self._may_export = False
+            hand_to_onnx(self.model, self.args)
+        return super().inference(im, *args, **kwargs)
+
+    def postprocess(self, preds: Any, *args: Any, **kwargs: Any) -> Any:
+        if getattr(self, "_feats", None) is None:  # re-identification needs to know each box's cell
+            given, iou = self.args, kwargs.get("iou", self.args.iou)
+            nms = Nms(
+                given.conf, iou, self.info.suppress_parts, given.max_det, given.agnostic_nms, False, given.classes
+            )
+            preds = suppressed(preds, nms)
+        return super().postprocess(preds, *args, **kwargs)
+
+    def construct_results(self, preds: Any, img: torch.Tensor, orig_imgs: Any) -> list[Any]:
+        """Ultralytics takes each image to fill the input, which a small one beside a large one does not."""
+        if not self._letterboxes:
+            return super().construct_results(preds, img, orig_imgs)
+        results = []
+        for rows, letterbox, image, path in zip(preds, self._letterboxes, orig_imgs, self.batch[0]):
+            rows[:, :4] = rows.new_tensor(letterbox.to_frame(rows[:, :4].cpu().numpy()))
+            results.append(self.construct_result(rows, img.new_empty((0, 0, *letterbox.frame)), image, path))
+        return results
 
     def predict_cli(self, source: Any = None, model: Any = None) -> None:
         """The command fails after it has done all it can. A Python caller keeps its results, and is warned."""

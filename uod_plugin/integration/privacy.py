@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Callable
 
 from uod_plugin.integration.seams import require_seams, wrap
-from uod_plugin.integration.telemetry import silence_runtimes
 
 
 @functools.lru_cache(maxsize=None)
@@ -19,6 +18,8 @@ def go_private() -> None:
     require_seams()
     from ultralytics.data import utils as data_utils
     from ultralytics.utils import checks, events, plotting
+
+    from uod_plugin.infer.backends import silence_runtimes
 
     silence_runtimes()
     events.events.enabled = False

@@ -1,32 +1,28 @@
-"""Starts each mode of a run that is ours: settles its arguments, and hands Ultralytics our classes."""
+"""Starts each mode of a run that is ours: settles its arguments, and hands Ultralytics our classes.
+
+Each mode imports its own classes, so that prediction does not wait for those of training.
+"""
 
 from __future__ import annotations
 
-import ast
 import functools
 import pickle
-from pathlib import Path
 from typing import Any, Callable
 
-from ultralytics.engine import exporter
 from ultralytics.models.yolo.detect import DetectionPredictor, DetectionTrainer, DetectionValidator
-from ultralytics.utils.checks import check_imgsz
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.infer.info import ModelInfo
+from uod_plugin.infer.nms import MAX_DET
 from uod_plugin.integration.command import check_arguments
-from uod_plugin.integration.exporter import UodExporter
 from uod_plugin.integration.options import check_options, take_options
-from uod_plugin.integration.ownership import FORMAT_KEY, LAYERS, export_metadata, has_our_layers, head_name
-from uod_plugin.integration.predictor import UodPredictor
+from uod_plugin.integration.ownership import LAYERS, has_our_layers, is_our_file
 from uod_plugin.integration.seams import diverted
-from uod_plugin.integration.trainer import DivertedTrainer
 from uod_plugin.models import motion
-from uod_plugin.models.onnx_ops import register_missing_operators
-from uod_plugin.nn import AnchorDetect, LightDetect
+from uod_plugin.models.info import calibrate, info_of
+from uod_plugin.nn import AnchorDetect
 from uod_plugin.nn.darknet import is_darknet
-from uod_plugin.train.loading import Loading
 from uod_plugin.train.starting import resumable, with_recipe
-from uod_plugin.train.validator import UodValidator
 
 Mode = Callable[..., Any]
 
@@ -37,6 +33,9 @@ def is_plain_detector(yolo: Any) -> bool:
 
 
 def train(stock: Mode, yolo: Any, /, trainer: type | None = None, **arguments: Any) -> Any:
+    from uod_plugin.integration.trainer import DivertedTrainer
+    from uod_plugin.train.loading import Loading
+
     arguments.pop("cfg", None)
     if arguments.get("resume"):
         arguments["resume"] = resumable(yolo, arguments["resume"])
@@ -65,12 +64,14 @@ def tune(stock: Mode, yolo: Any, /, use_ray: bool = False, iterations: int = 300
 
 
 def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: Any) -> Any:
-    options = _to_run(yolo, arguments)
-    _check_export_size(yolo, arguments)
+    from uod_plugin.train.validator import UodValidator
+
+    options, info = _to_run(yolo, arguments), info_of(yolo.model)
+    _settle_size(yolo, info, arguments, options)
     arguments["data"] = arguments.get("data") or yolo.overrides.get("data")
     if not arguments["data"]:
         raise UodError(f"{yolo.model_name}: does not record a dataset; pass data=YOUR.yaml")
-    if _has_our_network(yolo) and head_name(yolo.model) != "LightDetect":
+    if info.scored_on_squares:
         arguments.setdefault("rect", False)  # square, as a static export sees it: attention pools over the padding
     return stock(validator=_with_options(UodValidator, validator or DetectionValidator, options), **arguments)
 
@@ -78,25 +79,29 @@ def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: A
 def predict(
     stock: Mode, yolo: Any, /, source: Any = None, stream: bool = False, predictor: type | None = None, **arguments: Any
 ) -> Any:
-    options = _to_run(yolo, arguments)
-    _check_export_size(yolo, arguments)
+    from uod_plugin.integration.predictor import UodPredictor
+
+    options, info = _to_run(yolo, arguments), info_of(yolo.model)
+    _settle_size(yolo, info, arguments, options)
     _refuse_for_anchors(yolo, arguments, "visualize")
-    if arguments.get("mode") == "track" and _has_our_network(yolo):
-        arguments.setdefault("tracker", "bytetrack.yaml")  # the stock default starts no track below a score of 0.7
+    arguments["conf"] = info.threshold(arguments.get("conf"))
+    if info.head in LAYERS or has_our_layers(getattr(yolo.model, "yaml", {})):
+        arguments.setdefault("max_det", MAX_DET)
+        if arguments.get("mode") == "track":
+            arguments.setdefault("tracker", "bytetrack.yaml")  # the stock default starts no track below a score of 0.7
     return stock(source, stream, _with_options(UodPredictor, predictor or DetectionPredictor, options), **arguments)
 
 
 def export(stock: Mode, yolo: Any, /, **arguments: Any) -> Any:
-    register_missing_operators()
+    from ultralytics.engine import exporter
+
+    from uod_plugin.integration.exporter import UodExporter
+
+    if arguments.get("nms"):
+        arguments["conf"] = info_of(yolo.model).threshold(arguments.get("conf"))
     ours = _with_options(UodExporter, exporter.Exporter, _to_run(yolo, arguments))
     with diverted(exporter, "Exporter", lambda _stock, *args, **kwargs: ours(*args, **kwargs)):
         return stock(**arguments)
-
-
-def _has_our_network(yolo: Any) -> bool:
-    if isinstance(yolo.model, (str, Path)):
-        return head_name(yolo.model) in LAYERS
-    return has_our_layers(yolo.model.yaml)
 
 
 def _refuse_for_anchors(yolo: Any, arguments: dict[str, Any], name: str) -> None:
@@ -105,9 +110,10 @@ def _refuse_for_anchors(yolo: Any, arguments: dict[str, Any], name: str) -> None
 
 
 def _checked(yolo: Any, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Check all arguments, add the head's own default, and take our options out of them."""
-    if head_name(yolo.model) == "LightDetect" and not arguments.get("resume"):
-        arguments.setdefault("iou", LightDetect.iou)
+    """Check all arguments, add the model's own defaults, and take our options out of them."""
+    calibrate(yolo.model, yolo.model_name)
+    if arguments.get("iou") is None and not arguments.get("resume"):
+        arguments["iou"] = info_of(yolo.model).iou
     options = take_options(arguments)
     check_options(options)
     check_arguments(arguments)
@@ -117,7 +123,7 @@ def _checked(yolo: Any, arguments: dict[str, Any]) -> dict[str, Any]:
 def _to_run(yolo: Any, arguments: dict[str, Any]) -> dict[str, Any]:
     """`_checked`, for the modes that do not train. An untrained YAML can still be timed with its background input."""
     options = _checked(yolo, arguments)
-    if options.get("motion") and yolo.cfg and not yolo.ckpt and not motion.takes_background(yolo.model):
+    if options.get("motion") and yolo.cfg and not yolo.ckpt and not info_of(yolo.model).motion:
         motion.rebuild(yolo)
     return options
 
@@ -137,27 +143,12 @@ def _subclass(ours: type, base: type, options: bytes) -> type:
     return type(ours.__name__, bases, {"uod_options": pickle.loads(options)})
 
 
-def _check_export_size(yolo: Any, arguments: dict[str, Any]) -> None:
-    if not isinstance(yolo.model, (str, Path)):
-        return
-    metadata = export_metadata(yolo.model)
-    if FORMAT_KEY not in metadata:
-        return
-    exported = ast.literal_eval(str(metadata["imgsz"]))
-    is_dynamic = ast.literal_eval(str(metadata["args"])).get("dynamic")
-    if not arguments.get("imgsz"):
-        if is_dynamic:
-            arguments["imgsz"] = max(exported)  # Ultralytics would run it at 640
-        return
-    asked = check_imgsz(arguments["imgsz"], stride=int(metadata["stride"]), min_dim=2)
-    if not is_dynamic:
-        if asked != exported:
-            raise UodError(
-                f"{yolo.model}: was exported for imgsz={exported[0]},{exported[1]} and cannot run at "
-                f"imgsz={arguments['imgsz']}; leave imgsz out, or export again"
-            )
-    elif max(asked) != max(exported) and "wiener" in str(metadata.get("restore")):
-        raise UodError(
-            f"{yolo.model}: its Wiener filter was made for a long side of {max(exported)} px, not {max(asked)}; "
-            "leave imgsz out, or export again"
-        )
+def _settle_size(yolo: Any, info: ModelInfo, arguments: dict[str, Any], options: dict[str, Any]) -> None:
+    """Leave `min_imgsz` among the options only if the input size is to follow the source."""
+    smallest = options.pop("min_imgsz", info.min_imgsz)
+    if smallest and not arguments.get("imgsz"):
+        options["min_imgsz"] = smallest
+    if not info.is_checkpoint and is_our_file(yolo.model):
+        info.check_size(arguments.get("imgsz"), yolo.model)
+        if not info.static:
+            arguments["imgsz"] = arguments.get("imgsz") or max(info.imgsz)  # Ultralytics would run it at 640

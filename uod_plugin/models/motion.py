@@ -7,17 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
 
-import cv2
-import numpy as np
 from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils.patches import imread
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.infer.letterbox import fitted, resized
 from uod_plugin.integration.options import restores
-from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, export_metadata
+from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY
+from uod_plugin.models.info import info_of
 from uod_plugin.motion.background import CHANNELS, LOOK_AHEAD, STEP, Sample
 from uod_plugin.nn import MotionModel
-from uod_plugin.train.dataset import fitted_shape
 
 MOST_PAIRS = 300  # of frames that are compared, in search of a fixed camera
 
@@ -29,16 +28,9 @@ class Motion:
     look_ahead: int | None
 
 
-def takes_background(model: Any) -> bool:
-    """`model` is a network, or an export's path."""
-    if isinstance(model, (str, Path)):
-        return str(export_metadata(model).get("motion")) == "True"
-    return isinstance(model, MotionModel) and model.yaml["channels"] == CHANNELS
-
-
 def requested(options: Mapping[str, Any], model: Any) -> Motion | None:
-    """What the caller must give `model`, or None for plain pictures."""
-    if not takes_background(model):
+    """What the caller must give `model`, or None for plain images."""
+    if not info_of(model).motion:
         if options.get("motion"):
             name = model if isinstance(model, (str, Path)) else getattr(model, "pt_path", None) or "the model"
             raise UodError(f"{name}: has no background input, so it cannot use motion=True; train with motion=True")
@@ -69,17 +61,12 @@ def rebuild(yolo: Any) -> None:
     record(yolo.model)
 
 
-def fitted(image: np.ndarray, imgsz: Any) -> np.ndarray:
-    """`image` at the size that prediction's letterbox gives it. `imgsz` is a side, or a height and a width."""
-    picture = cv2.resize(image, fitted_shape(image.shape[:2], imgsz)[::-1], interpolation=cv2.INTER_LINEAR)
-    return picture if picture.dtype == np.uint8 else picture.round().clip(0, 255).astype(np.uint8)
-
-
-def has_a_fixed_view(clips: Iterable[Sequence[Path]], imgsz: Any) -> bool:
+def has_a_fixed_view(clips: Iterable[Sequence[Path]], imgsz: int) -> bool:
     """Whether the camera ever keeps still. Names alone do not tell: photos may be numbered, and an ROV moves."""
     pairs = [pair for clip in clips for pair in zip(clip[::STEP], clip[STEP::STEP])]
     for pair in pairs[:: len(pairs) // MOST_PAIRS + 1]:
-        samples = [Sample(fitted(image, imgsz)) for image in map(imread, map(str, pair)) if image is not None]
+        images = (image for image in map(imread, map(str, pair)) if image is not None)
+        samples = [Sample(resized(image, fitted(image.shape, imgsz))) for image in images]
         if len(samples) == 2 and samples[0].same_view(samples[1]):
             return True
     return False

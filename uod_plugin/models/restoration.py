@@ -9,7 +9,8 @@ from ultralytics.nn.tasks import DetectionModel
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.integration.options import is_auto
-from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, export_metadata
+from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY
+from uod_plugin.models.info import info_of
 from uod_plugin.nn import RestoringModel
 from uod_plugin.restore import Restoration, parse_restoration
 
@@ -18,7 +19,7 @@ def requested(options: Mapping[str, Any], model: Any) -> Any:
     """What the caller must apply for `model`, a network or an export's path: the option, or else the record."""
     if not isinstance(model, (str, Path)):
         return options.get("restore", getattr(model, "yaml", {}).get("restore"))
-    if "restore" in options and export_metadata(model).get("restore"):
+    if "restore" in options and info_of(model).restore:
         raise UodError(f"{model}: restores inside its graph, so restore= cannot change it; export the checkpoint again")
     return options.get("restore")
 

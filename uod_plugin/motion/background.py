@@ -18,6 +18,7 @@ LOOK_AHEAD, MAX_LOOK_AHEAD = 128, 256  # frames; each is held in memory until it
 DEPTH = 21  # samples in a median
 UNKNOWN = 255  # the spread where there is no background
 SAME_VIEW = 0.3  # the least correlation of two textures: waving seagrass gives 0.3 or more, a pan of 8 px less
+STRIP_BYTES = 1 << 18  # of each sample, sorted at a time: in the CPU's cache, an HD median takes a quarter as long
 
 Payload = TypeVar("Payload")
 
@@ -36,13 +37,22 @@ class Sample:
         self.texture = texture / np.linalg.norm(texture)
 
     def same_view(self, other: "Sample") -> bool:
-        return self.picture.shape == other.picture.shape and bool(self.texture @ other.texture >= SAME_VIEW)
+        if self.picture.shape != other.picture.shape:
+            return False
+        return bool(self.texture @ other.texture >= SAME_VIEW) or self._differs_by_a_school(other)
+
+    def _differs_by_a_school(self, other: "Sample") -> bool:
+        """A school drowns the scene's texture. But between its fish, the scene is unchanged all over the view."""
+        step = max(self.picture.shape[1] // 160, 1)
+        change = cv2.absdiff(self.picture[::step, ::step, 1], other.picture[::step, ::step, 1])
+        unchanged = cv2.resize((change <= 2).astype(np.float32), (8, 5), interpolation=cv2.INTER_AREA)
+        return bool((change > 20).mean() > 0.02 and (unchanged > 0.4).mean() >= 0.9)
 
     def is_shifted(self, other: "Sample") -> bool:
         """Whether two pictures of the same view match better 4 px apart, which means a shift of over 2 px."""
         pairs = ((self.texture[:-1], other.texture[:-1]), (other.texture[:-1], self.texture[:-1]))
         aside = max(one[step:] @ two[:-step] for one, two in pairs for step in (1, self._width))
-        return bool(aside > self.texture @ other.texture)
+        return bool(aside > max(self.texture @ other.texture, SAME_VIEW))
 
 
 def window(anchor: int, count: int, ahead: int) -> List[int]:
@@ -60,8 +70,17 @@ def estimate(samples: Sequence[Sample], anchor: Sample) -> Optional[np.ndarray]:
         return None
     if count < DEPTH / 3 and any(map(anchor.is_shifted, alike)):  # a slow pan, in a window too short to show it
         return None
-    for low, high in _sorting_network(count):  # 20 times as fast as numpy's median
-        pictures[low], pictures[high] = cv2.min(pictures[low], pictures[high]), cv2.max(pictures[low], pictures[high])
+    rows = max(STRIP_BYTES // pictures[0][0].nbytes, 1)
+    tops = range(0, len(pictures[0]), rows)
+    return np.concatenate([_median_and_spread([np.array(one[top : top + rows]) for one in pictures]) for top in tops])
+
+
+def _median_and_spread(pictures: List[np.ndarray]) -> np.ndarray:
+    """Sorts `pictures` in place, pixel by pixel, 20 times as fast as NumPy's median."""
+    count, spare = len(pictures), np.empty_like(pictures[0])
+    for low, high in _sorting_network(count):
+        pictures[low], spare = cv2.min(pictures[low], pictures[high], spare), pictures[low]
+        pictures[high] = cv2.max(spare, pictures[high], pictures[high])
     median = cv2.addWeighted(pictures[(count - 1) // 2], 0.5, pictures[count // 2], 0.5, 0)
     spread = cv2.cvtColor(cv2.subtract(pictures[-1 - count // 6], pictures[count // 6]), cv2.COLOR_BGR2GRAY)
     background = cv2.cvtColor(median, cv2.COLOR_BGR2RGBA)
@@ -108,6 +127,10 @@ class Estimator(Generic[Payload]):
     def __init__(self, look_ahead: int = LOOK_AHEAD, stride: int = 1) -> None:
         self._step = max(round(STEP / stride), 1)
         self._ahead = look_ahead // (self._step * stride)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the video so far."""
         self._samples: Deque[Sample] = deque(maxlen=HISTORY + 1 + self._ahead)
         self._waiting: Deque[Tuple[Payload, Sample]] = deque()
         self._given = self._sampled = 0
@@ -128,8 +151,13 @@ class Estimator(Generic[Payload]):
         """`push` a whole video."""
         for picture, payload in frames:
             yield from self.push(picture, payload)
+        yield from self.flush()
+
+    def flush(self) -> Iterator[Tuple[Payload, np.ndarray]]:
+        """The frames that are still waiting at the video's end. The next one that is pushed starts another."""
         while self._waiting:
             yield self._next()
+        self.reset()
 
     def _next(self) -> Tuple[Payload, np.ndarray]:
         place, phase = divmod(self._given - len(self._waiting), self._step)

@@ -13,9 +13,6 @@ from uod_plugin.nn.light_fpn import separable
 from uod_plugin.nn.row import Row
 
 PRIOR = 0.01  # of a cell holding an animal, at the start
-# Focal loss learns about the cube root of the odds, so empty water would score 0.25. This turns its logits back into
-# the chance that a box is right, as fitted at sites held out of training.
-SLOPE, OFFSET = 3.0, -0.4
 MAX_LOG_DISTANCE = 6.0  # 400 cells: at stride 32, FP16 still holds the box
 
 
@@ -25,10 +22,10 @@ class LightDetect(Detect):
     Distances to a box's sides are predicted as logarithms, so that any level reaches any size in few steps.
     """
 
-    iou = 0.45
-    """The default for non-maximum suppression: two levels learn each box, and their answers overlap loosely."""
+    calibration = (3.0, -0.4)
+    """Slope and offset for the logits, unless the model's YAML has its own. Focal loss learns about the cube root of
+    the odds, so empty water would score 0.25; this turns a score back into the chance that its box is right."""
 
-    can_ignore_regions = True  # its loss takes the batch's `negatives`
     scored_on_rectangles = True  # the papers' networks are scored on squares
 
     def __init__(self, c1: Sequence[int], nc: int, act: nn.Module) -> None:
@@ -56,7 +53,8 @@ class LightDetect(Detect):
         return {"boxes": distances, "scores": torch.cat(scores, 2), "feats": x}
 
     def _inference(self, x: dict[str, Any]) -> Tensor:
-        return super()._inference({**x, "scores": x["scores"] * SLOPE + OFFSET})
+        slope, offset = self.calibration
+        return super()._inference({**x, "scores": x["scores"] * slope + offset})
 
     def bias_init(self) -> None:
         for (_, _, box), (_, _, score) in zip(self.cv2, self.cv3):

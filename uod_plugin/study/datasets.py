@@ -18,8 +18,7 @@ from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.split import split_dataset
 from uod_plugin.data.yolo_labels import LabelFinder
-from uod_plugin.evaluate.truth import read_truth
-from uod_plugin.integration.detector import open_dataset
+from uod_plugin.evaluate.truth import open_dataset, read_truth
 from uod_plugin.study import fingerprints, training
 from uod_plugin.study.spec import Split
 from uod_plugin.study.store import read_json, write_json

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import time
 from pathlib import Path
-from typing import Any, Callable, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Mapping, NamedTuple
 
 import numpy as np
 import torch
-from ultralytics.utils import YAML, callbacks
+from ultralytics.utils import YAML
 from ultralytics.utils.torch_utils import get_cpu_info, select_device
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.images import read_image
 from uod_plugin.integration.ownership import is_our_spec
 from uod_plugin.integration.runs import is_plain_detector
 from uod_plugin.integration.safe_loading import load_model
-from uod_plugin.integration.seams import diverted
 from uod_plugin.integration.silence import nothing, quiet
 from uod_plugin.models import restoration
 from uod_plugin.train import cpu
 from uod_plugin.train.data_yaml import load_data
 from uod_plugin.train.dataset import UodDataset
 from uod_plugin.train.starting import is_finished
-
-_ROUNDS = 5
 
 
 class Size(NamedTuple):
@@ -90,11 +85,11 @@ def train(yolo: Any, data: Path, folder: Path, options: Mapping[str, Any], tick:
         if select_device(first_device(options) or "", verbose=False).type == "cpu" and cpu.has_bfloat16():
             arguments.setdefault("amp", "bf16")  # the same arithmetic for all, or their times would not compare
     # Before the checkpoint, so that none lacks a record; validation and saving count with the next epoch.
-    yolo.add_callback("on_train_epoch_end", lambda trainer: tick(_machine(trainer.device)))
+    yolo.add_callback("on_train_epoch_end", lambda trainer: tick(machine_name(trainer.device)))
     yolo.add_callback("on_pretrain_routine_start", _drop_loggers)
     yolo.train(data=str(data), save_dir=str(folder), **arguments)
     if yolo.trainer.ddp:  # the epochs ran in other processes
-        tick(_machine(yolo.trainer.device))
+        tick(machine_name(yolo.trainer.device))
 
 
 def _drop_loggers(trainer: Any) -> None:
@@ -115,29 +110,7 @@ def size_of(checkpoint: Path) -> Size:
     return Size(imgsz, sum(weight.numel() for weight in network.parameters()), counter.get_total_flops() // 2)
 
 
-def time_side_by_side(models: Sequence[Path], images: Sequence[Path], device: str | None) -> tuple[list[float], str]:
-    """The median milliseconds from a decoded picture to its boxes for each model, and the machine's description.
-
-    The models take turns, so that a change in the machine's load or clock falls on all alike.
-    """
-    pictures = [read_image(image) for image in images]
-    settings = {"device": device, "rect": False, "verbose": False}
-    with quiet(), diverted(callbacks, "add_integration_callbacks", nothing):
-        yolos = [load_model(model) for model in models]
-        for yolo in yolos:
-            yolo.predict(pictures[0], **settings)
-        cpu.use_all_cores(1)
-        times: list[list[float]] = [[] for _ in yolos]
-        for _ in range(_ROUNDS):
-            for yolo, laps in zip(yolos, times):
-                for picture in pictures:
-                    start_s = time.perf_counter()
-                    yolo.predict(picture, **settings)
-                    laps.append(time.perf_counter() - start_s)
-    return (np.median(times, axis=1) * 1000).tolist(), _machine(yolos[0].predictor.device)
-
-
-def _machine(device: torch.device) -> str:
+def machine_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return f"{get_cpu_info()}, {torch.get_num_threads()} thread(s)" if device.type == "cpu" else device.type

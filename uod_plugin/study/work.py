@@ -18,7 +18,7 @@ from uod_plugin.common.errors import UodError
 from uod_plugin.common.text import read_text
 from uod_plugin.evaluate.evaluation import evaluate
 from uod_plugin.evaluate.metrics import ALL
-from uod_plugin.integration.detector import open_dataset
+from uod_plugin.evaluate.truth import open_dataset
 from uod_plugin.study import fingerprints, training
 from uod_plugin.study.datasets import thinned
 from uod_plugin.study.store import Job, Result, TimeSpent, read_json, write_json

@@ -55,12 +55,12 @@ def count(scan: Scan, species: Sequence[str], review: Review) -> Counts:
     tallies: dict[str, Tally] = {}
     counted = np.flatnonzero(scan.tracks)
     sample_of = scan.sample_of
-    for kind, name in enumerate(species if len(scan.samples) else ()):
-        rows = counted[scan.boxes[counted, 5] == kind]
+    for class_id, name in enumerate(species if len(scan.samples) else ()):
+        rows = counted[scan.boxes[counted, 5] == class_id]
         found = [_from_series(name, np.bincount(sample_of[rows], minlength=len(scan.samples)), rows)]
-        verdict = review.get((scan.recording, kind))
+        verdict = review.get((scan.recording, class_id))
         if verdict and verdict.counts:
-            seen_at = scan.shown.get(kind)
+            seen_at = scan.shown.get(class_id)
             found = [_corrected(found[0], *verdict.counts[0], seen_at, scan)]
             found += [Tally(new, n, seen_at if n else None, None, rows[:0], True) for new, n in verdict.counts[1:]]
         for tally in found:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import zipfile
 from dataclasses import asdict, dataclass
@@ -11,7 +10,7 @@ from typing import Iterator
 
 from uod_plugin import __version__
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import atomic_file
+from uod_plugin.common.files import atomic_file, digest
 from uod_plugin.common.text import read_text
 from uod_plugin.survey.recordings import RECORD, Recording, Video
 from uod_plugin.survey.scan import Scan
@@ -19,6 +18,7 @@ from uod_plugin.survey.settings import Settings
 
 FORMAT = 1
 STORE = "store"
+_FIRST_FISH_WEIGHTS = "f94cb2d76d3e80bffbbe54eceb7649a07d33883d1ad0d3be0cc43b682ac30728"  # uod-fish.pt of 0.1.0
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,14 @@ class Survey:
                 changes.append(f"no {option}" if value is None else f"{option} {value:g}")
         if not self._continues(earlier):
             changes.append(f"other videos ({earlier.recordings[0].videos[0].path})")
+        advice = "repeat that, or choose a new --out"
+        if self.sha256 != earlier.sha256 == _FIRST_FISH_WEIGHTS:
+            advice = (
+                "to finish it with those weights, run `git show ed92148:uod_plugin/weights/uod-fish.pt > old.pt` in "
+                "a clone of uod_plugin and add `--model old.pt`, or choose a new --out"
+            )
         if changes:
-            raise UodError(f"{self.folder}: was begun with {' and '.join(changes)}; repeat that, or choose a new --out")
+            raise UodError(f"{self.folder}: was begun with {' and '.join(changes)}; {advice}")
 
     def _continues(self, earlier: Survey) -> bool:
         """Cameras give the same names on every dive, so a name alone does not tell that a video is the same."""
@@ -101,7 +107,7 @@ class Survey:
     def scan_file(self, recording: Recording) -> Path:
         """Its name changes with the videos, so one that was replaced or gained a chapter is read again."""
         state = [recording.name, *((video.name, video.size, video.changed_ns) for video in recording.videos)]
-        return self.folder / STORE / f"{hashlib.sha256(json.dumps(state).encode()).hexdigest()[:24]}.npz"
+        return self.folder / STORE / f"{digest(json.dumps(state).encode())[:24]}.npz"
 
     def scan(self, recording: Recording) -> Scan | None:
         try:

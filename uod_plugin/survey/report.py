@@ -20,7 +20,7 @@ BARS = 300
 FAINT_BOXES = 10
 
 
-def picture_name(scan: Scan, sample: int) -> str:
+def snapshot_name(scan: Scan, sample: int) -> str:
     return f"frames/{scan.recording}_f{scan.samples['frame'][sample]:06d}.jpg"
 
 
@@ -34,7 +34,7 @@ def write_report(survey: Survey, review: Review) -> None:
 
 
 def _items(scan: Scan, survey: Survey, review: Review) -> Iterator[tuple[dict[str, Any], str]]:
-    """Each count to check, with its picture in base 64. A recording without counts is listed for its problems."""
+    """Each count to check, with its image in base 64. A recording without counts is listed for its problems."""
     remarks = [f"{file.video}: {file.gaps}" for file in scan.accounts if file.status != "ok"]
     remarks += filter(None, [caveat(scan, survey.settings)])
     common = {"recording": scan.recording, "status": scan.status, "remarks": remarks}
@@ -42,12 +42,12 @@ def _items(scan: Scan, survey: Survey, review: Review) -> Iterator[tuple[dict[st
         yield common, ""
     tallies = {tally.species: tally for tally in count(scan, survey.species, {}).tallies}
     sample_of, times = scan.sample_of, scan.samples["time_s"]
-    for kind, sample in scan.shown.items():
-        tally, verdict = tallies[survey.species[kind]], review.get((scan.recording, kind))
+    for class_id, sample in scan.shown.items():
+        tally, verdict = tallies[survey.species[class_id]], review.get((scan.recording, class_id))
         assert tally.series is not None
         frame, time_s, width, height, _ = scan.samples[sample].tolist()
         file = scan.account_of(sample)
-        faint = (sample_of == sample) & (scan.tracks == 0) & (scan.boxes[:, 4] >= survey.settings.conf / 2)
+        faint = (sample_of == sample) & (scan.tracks == 0) & (scan.boxes[:, 4] >= survey.settings.threshold / 2)
         item = {
             **common,
             "species": tally.species,
@@ -59,7 +59,7 @@ def _items(scan: Scan, survey: Survey, review: Review) -> Iterator[tuple[dict[st
             "video": file.video,
             "videoTime": time_s - file.start_s,
             "size": [width, height],
-            "file": picture_name(scan, sample),
+            "file": snapshot_name(scan, sample),
             "boxes": _rounded(scan.boxes[tally.rows[sample_of[tally.rows] == sample]]),
             "faint": _rounded(scan.boxes[faint][:FAINT_BOXES]),
             "span": [times[0], times[-1]],
@@ -67,7 +67,7 @@ def _items(scan: Scan, survey: Survey, review: Review) -> Iterator[tuple[dict[st
             "check": scan.check,
             "applied": verdict.counts if verdict else None,
         }
-        yield item, base64.b64encode(scan.pictures[sample].preview).decode()
+        yield item, base64.b64encode(scan.snapshots[sample].preview).decode()
 
 
 def _rounded(boxes: np.ndarray) -> list[list[float]]:

@@ -40,18 +40,18 @@ def read_review(path: Path, species: Sequence[str], checks: Mapping[str, str]) -
     if not path.is_file():
         raise UodError(f"{path}: no such file")
     check_size(path, limit_mib=64)
-    recordings, kinds = _spellings(checks), _spellings(species)
+    recordings, class_names = _spellings(checks), _spellings(species)
     review: Review = {}
     for line, row in _rows(path):
         try:
             recording = _one_of(recordings, row["recording"], "the survey has no counts for the recording")
-            kind = species.index(_one_of(kinds, row["species"], "the model has no species"))
+            class_id = species.index(_one_of(class_names, row["species"], "the model has no species"))
             if row.get("check", "").lower() not in ("", checks[recording]):
                 raise ValueError(f"reviews other counts of {quoted(recording)}: the model, settings or video differ")
-            counts = _with_row(review.get((recording, kind)), row, species[kind])
+            counts = _with_row(review.get((recording, class_id)), row, species[class_id])
         except ValueError as error:
             raise UodError(f"{path}:{line}: {error}") from None
-        review[recording, kind] = Verdict(counts, checks[recording])
+        review[recording, class_id] = Verdict(counts, checks[recording])
     return review
 
 
@@ -64,8 +64,8 @@ def load_review(path: Path) -> Review:
     """What `save_review` wrote."""
     try:
         return {
-            (recording, kind): Verdict(tuple(Count(*count) for count in counts), check)
-            for recording, kind, counts, check in json.loads(path.read_text())
+            (recording, class_id): Verdict(tuple(Count(*count) for count in counts), check)
+            for recording, class_id, counts, check in json.loads(path.read_text())
         }
     except (ValueError, TypeError):
         raise UodError(f"{path}: is damaged; remove it, and give the review again with --corrections") from None

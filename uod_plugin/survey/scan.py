@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,14 +9,14 @@ from typing import Iterator, Mapping, NamedTuple
 
 import numpy as np
 
-from uod_plugin.common.files import atomic_file
+from uod_plugin.common.files import atomic_file, digest
+from uod_plugin.infer import Detections, Tracker
 from uod_plugin.survey.footage import Account
-from uod_plugin.survey.tracking import tracked
 
 SAMPLE = np.dtype([("frame", "<i8"), ("time_s", "<f8"), ("width", "<i4"), ("height", "<i4"), ("boxes", "<i4")])
 
 
-class Picture(NamedTuple):
+class Snapshot(NamedTuple):
     """A sampled frame as JPEG files."""
 
     full: bytes
@@ -39,7 +38,7 @@ class Scan:
     boxes: np.ndarray
     tracks: np.ndarray
     shown: Mapping[int, int]
-    pictures: Mapping[int, Picture]
+    snapshots: Mapping[int, Snapshot]
 
     @property
     def sample_of(self) -> np.ndarray:
@@ -60,31 +59,29 @@ class Scan:
         """Ties a review to these counts. The letter in front keeps a spreadsheet from reading a number."""
         counted = self.boxes[self.tracks > 0].round().astype(np.int32)
         sizes = str([account.size for account in self.accounts]).encode()  # or all empty recordings would be alike
-        return "c" + hashlib.sha256(sizes + self.samples["frame"].tobytes() + counted.tobytes()).hexdigest()[:10]
+        return "c" + digest(sizes + self.samples["frame"].tobytes() + counted.tobytes())[:10]
 
     def account_of(self, sample: int) -> Account:
         """The file that holds a sample."""
         frame = self.samples["frame"][sample]
         return next(file for file in reversed(self.accounts) if file.frames_decoded and file.first_frame <= frame)
 
-    def by_sample(self) -> Iterator[np.ndarray]:
+    def detections(self) -> Iterator[Detections]:
         ends = np.cumsum(self.samples["boxes"]).tolist()
-        return (self.boxes[start:end] for start, end in zip([0, *ends], ends))
+        for (frame, time_s, width, height, count), end in zip(self.samples.tolist(), ends):
+            rows = slice(end - count, end)
+            yield Detections(self.boxes[rows], (height, width), frame, time_s, self.tracks[rows])
 
     def recounted(self, conf: float) -> Scan:
-        """As if it had been made with another threshold, but without pictures."""
-        samples = (
-            (None, time_s, max(width, height), boxes)
-            for (_, time_s, width, height, _), boxes in zip(self.samples.tolist(), self.by_sample())
-        )
-        tracks = np.concatenate([self.tracks[:0], *(found for _, _, found in tracked(samples, conf))])
-        return replace(self, tracks=tracks, shown={}, pictures={})
+        """As if it had been made with another threshold, but without snapshots."""
+        tracks = [found.track_id for found in Tracker(conf).run(self.detections())]
+        return replace(self, tracks=np.concatenate([self.tracks[:0], *tracks]), shown={}, snapshots={})
 
     def save(self, path: Path) -> None:
         facts = [self.recording, list(map(asdict, self.accounts)), self.fps, list(self.shown.items())]
         files = {"facts": json.dumps(facts).encode()}
-        for sample, picture in self.pictures.items():
-            files.update({f"full{sample}": picture.full, f"preview{sample}": picture.preview})
+        for sample, snapshot in self.snapshots.items():
+            files.update({f"full{sample}": snapshot.full, f"preview{sample}": snapshot.preview})
         arrays = {name: np.frombuffer(content, np.uint8) for name, content in files.items()}
         with atomic_file(path) as draft:
             np.savez(draft, samples=self.samples, boxes=self.boxes, tracks=self.tracks, **arrays)  # type: ignore[arg-type]
@@ -93,6 +90,6 @@ class Scan:
     def load(cls, path: Path) -> Scan:
         with np.load(path, allow_pickle=False) as file:
             recording, accounts, fps, shown = json.loads(file["facts"].tobytes())
-            pictures = {at: Picture(file[f"full{at}"].tobytes(), file[f"preview{at}"].tobytes()) for _, at in shown}
+            snapshots = {at: Snapshot(file[f"full{at}"].tobytes(), file[f"preview{at}"].tobytes()) for _, at in shown}
             arrays = file["samples"], file["boxes"], file["tracks"]
-        return cls(recording, tuple(Account(**account) for account in accounts), fps, *arrays, dict(shown), pictures)
+        return cls(recording, tuple(Account(**account) for account in accounts), fps, *arrays, dict(shown), snapshots)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from uod_plugin.common.errors import UodError
 
 MODEL = "uod-fish.pt"
-CONF = 0.4  # the best for `MODEL` on DeepFish's val clips
+CONF = 0.4  # for a model that records no threshold
+LOWEST_SCORE = 0.05  # of the boxes that are stored
 FPS = 3.0
 LEAST_SAMPLES = 60
 """By default, a recording too short to give this many frames at `FPS` is sampled faster."""
@@ -16,10 +17,10 @@ LEAST_SAMPLES = 60
 
 @dataclass(frozen=True)
 class Settings:
-    """`fps` and `imgsz` are None for the defaults, and `minutes` for all that follows `start_s`."""
+    """`fps`, `conf` and `imgsz` are None for the defaults, and `minutes` for all that follows `start_s`."""
 
     fps: float | None = None
-    conf: float = CONF
+    conf: float | None = None
     start_s: float = 0.0
     minutes: float | None = None
     imgsz: int | None = None
@@ -30,6 +31,13 @@ class Settings:
                 raise UodError(f"{option} must be a number above 0, not {value:g}")
         if not 0 <= self.start_s < math.inf:
             raise UodError(f"--start must be 0 or later, not {self.start_s:g}")
+        if not LOWEST_SCORE <= self.threshold <= 1:
+            raise UodError(f"--conf must be from {LOWEST_SCORE} to 1, not {self.conf:g}")
+
+    @property
+    def threshold(self) -> float:
+        """`conf`, which a survey that has begun always has."""
+        return CONF if self.conf is None else self.conf
 
     @property
     def end_s(self) -> float:

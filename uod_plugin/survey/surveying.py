@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import shutil
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Sequence
 
 from uod_plugin.common.cluster import run_jobs
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.files import DRAFTS
 from uod_plugin.common.locking import locked_folder
 from uod_plugin.common.text import printable
+from uod_plugin.models.loading import find_model, model_digest
 from uod_plugin.survey.folder import Survey
+from uod_plugin.survey.job import ScanJob
 from uod_plugin.survey.progress import Meter, metered
-from uod_plugin.survey.publishing import Extras, Outcome, write_outputs
 from uod_plugin.survey.recordings import RECORD, Recording, find_recordings
 from uod_plugin.survey.scan import Scan
-from uod_plugin.survey.scanning import Scanner
-from uod_plugin.survey.settings import MODEL, Settings
-from uod_plugin.survey.watching import LOWEST_SCORE, find_model, model_hash
-
-_DRAFT = ".*." + "[0-9a-f]" * 8 + ".partial*"
+from uod_plugin.survey.settings import CONF, LOWEST_SCORE, MODEL, Settings
+from uod_plugin.survey.writers import Extras, Outcome, write_outputs
 
 
 def survey(
@@ -35,18 +35,18 @@ def survey(
 ) -> Outcome:
     """Survey the videos in `paths` into the folder `out`, or go on with the survey that was begun there."""
     out = Path(out)
-    if not LOWEST_SCORE <= settings.conf <= 1:
-        raise UodError(f"--conf must be from {LOWEST_SCORE} to 1, not {settings.conf:g}")
     if extras.corrections and not extras.corrections.is_file():
         raise UodError(f"{extras.corrections}: no such file")
     if out.is_dir() and not (out / RECORD).exists() and any(out.glob("[!.]*")):
         raise UodError(f"{out}: already holds files, and no survey; choose a new or empty folder")
     recordings, others = find_recordings(list(map(Path, paths)))
-    file = find_model(model)
-    scanner = Scanner(file, model_hash(file), settings, device)
-    # With a cluster, this machine may lack the workers' GPU.
-    watcher = (Scanner(file, scanner.sha256, settings) if scheduler else scanner).watcher()
-    plan = Survey(out, file.name, scanner.sha256, tuple(map(printable, watcher.names)), settings, tuple(recordings))
+    file = find_model(model).absolute()
+    job = ScanJob(file, model_digest(file), settings, device)
+    info = (replace(job, device=None) if scheduler else job).backend().info  # this machine may lack the workers' GPU
+    info.check_size(settings.imgsz, file)
+    if settings.conf is None:
+        job = replace(job, settings=replace(settings, conf=max(info.threshold(otherwise=CONF), LOWEST_SCORE)))
+    plan = Survey(out, file.name, job.sha256, tuple(map(printable, info.names)), job.settings, tuple(recordings))
     notes = [f"{other}: was not taken for a video; if it is one, name it beside its folder" for other in others]
     with locked_folder(out):
         if (out / RECORD).exists():
@@ -59,9 +59,9 @@ def survey(
         if waiting:
             with metered(waiting) as meter:
                 # On a cluster the longest go first, so that no worker is left alone with one at the end.
-                jobs = sorted(waiting, key=lambda recording: -recording.size) if scheduler else waiting
-                work = partial(_scan_here, scanner, meter) if scheduler is None else scanner
-                for recording, scan in run_jobs(work, jobs, scheduler):
+                order = sorted(waiting, key=lambda recording: -recording.size) if scheduler else waiting
+                work = partial(_scan_here, job, meter) if scheduler is None else job
+                for recording, scan in run_jobs(work, order, scheduler):
                     scan.save(plan.scan_file(recording))
                     meter.finished(recording)
         outcome = write_outputs(plan, extras)
@@ -85,13 +85,13 @@ def _is_done(scan: Scan | None) -> bool:
     return scan is not None and scan.status == "ok"
 
 
-def _scan_here(scanner: Scanner, meter: Meter, recording: Recording) -> Scan:
-    return scanner(recording, partial(meter.within, recording))
+def _scan_here(job: ScanJob, meter: Meter, recording: Recording) -> Scan:
+    return job(recording, partial(meter.within, recording))
 
 
 def _remove_drafts(out: Path) -> None:
     """What a run that was killed was writing."""
-    for draft in list(out.rglob(_DRAFT)):
+    for draft in list(out.rglob(DRAFTS)):
         if draft.is_dir():
             shutil.rmtree(draft)
         else:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
-from uod_plugin.common.tables import as_text
 from uod_plugin.survey.counts import Counts
 from uod_plugin.survey.scan import Scan
 from uod_plugin.survey.settings import Settings
@@ -23,7 +22,7 @@ def caveat(scan: Scan, settings: Settings) -> str:
     if not len(scan.samples):
         return "" if scan.status == "unreadable" else "has no frame in the stretch to count, and so no counts"
     if len(scan.samples) == 1:
-        return "only one frame was sampled, so no other could bear out its boxes"
+        return "only one frame was sampled, so no other could confirm its boxes"
     if settings.minutes and scan.duration_s < settings.end_s - 1 / scan.fps:
         return f"ends after {(scan.duration_s - settings.start_s) / 60:.2f} of the {settings.minutes:g} minutes"
     return ""
@@ -33,15 +32,15 @@ def _maxn(counts: Counts, _settings: Settings) -> Rows:
     scan = counts.scan
     for tally in counts.tallies:
         mean = "" if tally.mean_count is None else f"{tally.mean_count:.6g}"
-        names = as_text(scan.recording), as_text(tally.species)
+        names = scan.recording, tally.species
         yield *names, tally.maxn, *_when(scan, tally.peak), mean, _when(scan, tally.first)[0]
 
 
 def _videos(counts: Counts, _settings: Settings) -> Rows:
     for file in counts.scan.accounts:
         frames = (file.frames_missing, f"{file.duration_s:.3f}", f"{file.fps:.6g}") if file.frames_decoded else [""] * 3
-        place = as_text(counts.scan.recording), f"{file.start_s:.3f}", file.first_frame
-        yield as_text(file.video), file.status, file.frames_decoded, *frames, *place, as_text(file.gaps)
+        place = counts.scan.recording, f"{file.start_s:.3f}", file.first_frame
+        yield file.video, file.status, file.frames_decoded, *frames, *place, file.gaps
 
 
 def _recordings(counts: Counts, settings: Settings) -> Rows:
@@ -49,14 +48,14 @@ def _recordings(counts: Counts, settings: Settings) -> Rows:
     ends = [_when(scan, at if len(scan.samples) else None)[0] for at in (0, -1)]
     reviewed = sum(tally.is_reviewed for tally in counts.tallies)
     effort = f"{scan.duration_s:.3f}", len(scan.samples), *ends
-    yield as_text(scan.recording), scan.status, len(scan.accounts), *effort, reviewed, caveat(scan, settings)
+    yield scan.recording, scan.status, len(scan.accounts), *effort, reviewed, caveat(scan, settings)
 
 
 def _detections(counts: Counts, _settings: Settings) -> Rows:
-    recording = as_text(counts.scan.recording)
+    recording = counts.scan.recording
     for sample, track, species, (*corners, score) in counts.boxes():
         box = (f"{value:.1f}" for value in corners)
-        yield recording, as_text(species), *_when(counts.scan, sample), track, *box, f"{score:.3f}"
+        yield recording, species, *_when(counts.scan, sample), track, *box, f"{score:.3f}"
 
 
 def _tracks(counts: Counts, _settings: Settings) -> Rows:
@@ -66,15 +65,15 @@ def _tracks(counts: Counts, _settings: Settings) -> Rows:
         tracks[track] = species, first, sample, boxes + 1, total + box[4]
     for track, (species, first, last, boxes, total) in sorted(tracks.items()):
         span = *_when(counts.scan, first), *_when(counts.scan, last)
-        yield as_text(counts.scan.recording), as_text(species), track, *span, boxes, f"{total / boxes:.3f}"
+        yield counts.scan.recording, species, track, *span, boxes, f"{total / boxes:.3f}"
 
 
 def _activity(counts: Counts, _settings: Settings) -> Rows:
-    recording = as_text(counts.scan.recording)
+    recording = counts.scan.recording
     followed = [(tally, tally.series) for tally in counts.tallies if tally.series is not None]
     # A model may know hundreds of species that are not there.
     for tally, series in [pair for pair in followed if pair[0].maxn] or followed[:1]:
-        species = as_text(tally.species)
+        species = tally.species
         for (frame, time_s, *_), number in zip(counts.scan.samples.tolist(), series.tolist()):
             yield recording, species, f"{time_s:.3f}", frame, number
 
@@ -91,11 +90,11 @@ def _points(counts: Counts, settings: Settings) -> Rows:
         where: Sequence[Any] = ("", "", "", 1, "")
         if tally.peak is not None:
             file, (frame, time_s, *_) = scan.account_of(tally.peak), scan.samples[tally.peak].tolist()
-            name, since_s = as_text(file.video.rpartition("/")[2]), max(time_s - settings.start_s, 0)
+            name, since_s = file.video.rpartition("/")[2], max(time_s - settings.start_s, 0)
             where = name, frame - file.first_frame, f"{time_s / 60:.5f}", 1, f"{since_s / 60:.5f}"
         for column, row, number, comment in points:
-            taxon = map(as_text, _taxon(tally.species))
-            yield as_text(scan.recording), index, *where, column, row, *taxon, "", number, "", "", comment, "", ""
+            taxon = _taxon(tally.species)
+            yield scan.recording, index, *where, column, row, *taxon, "", number, "", "", comment, "", ""
             index += 1
 
 

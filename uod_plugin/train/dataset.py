@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -111,12 +111,6 @@ class _RandomContrast:
             levels = (np.arange(256) - mean) * random.uniform(0.7, 1.6) + mean
             sample["img"] = levels.round().clip(0, 255).astype(np.uint8)[sample["img"]]
         return sample
-
-
-def fitted_shape(shape: Sequence[int], imgsz: Any) -> tuple[int, ...]:
-    """The height and width that prediction's letterbox scales to. `imgsz` is a side, or a static export's two."""
-    scale = float(np.min(np.divide(imgsz, shape)))
-    return tuple(max(round(side * scale), 1) for side in shape)
 
 
 def upright_shape(file: str) -> tuple[int, int]:

@@ -16,11 +16,12 @@ from ultralytics.utils.torch_utils import unwrap_model
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.images import read_image
+from uod_plugin.infer.letterbox import fitted
 from uod_plugin.integration.options import is_auto
 from uod_plugin.models.restoration import mark_input, record
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
 from uod_plugin.restore.tuning import MAX_FRAMES
-from uod_plugin.train.dataset import fitted_shape, upright_shape
+from uod_plugin.train.dataset import upright_shape
 
 # Every epoch too, because Ultralytics rebuilds its loaders when it runs out of memory, and its average after a NaN.
 _EVENTS = ("on_pretrain_routine_end", "on_train_epoch_start")
@@ -117,7 +118,7 @@ def _load_fitted(dataset: Any, index: int, *_args: Any, **_kwargs: Any) -> Any:
     # Ultralytics rounds the short side up here and to the nearest in prediction. A shallow copy, which shares the
     # caches, asks for prediction's size, so that both restore the same pixels.
     file, sized = dataset.im_files[index], copy.copy(dataset)
-    sized.imgsz = fitted_shape(getattr(dataset, "shapes", {}).get(file) or upright_shape(file), dataset.imgsz)
+    sized.imgsz = fitted(getattr(dataset, "shapes", {}).get(file) or upright_shape(file), dataset.imgsz)
     image, *shapes = BaseDataset.load_image(sized, index, rect_mode=False)
     image = dataset.restoration(image)
     if dataset.ims[index] is not None:  # kept for the next mosaics

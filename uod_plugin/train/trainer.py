@@ -18,6 +18,7 @@ from uod_plugin.integration.options import DEFAULTS
 from uod_plugin.integration.ownership import MODEL_OPTIONS, has_our_layers
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.models import motion, restoration
+from uod_plugin.models.info import FITTED, calibrate, info_of
 from uod_plugin.motion.background import CHANNELS, STEP
 from uod_plugin.train.checkpoints import AtomicCheckpoints
 from uod_plugin.train.crop_dataset import CropDataset
@@ -28,7 +29,8 @@ from uod_plugin.train.mix import Source, labels_of, read_mix
 from uod_plugin.train.optimising import Optimising
 from uod_plugin.train.pretrained import start_from
 from uod_plugin.train.restoring import RestorationCallback, is_same, network_of, restoration_for
-from uod_plugin.train.validator import adopted, scoring_set
+from uod_plugin.train.scoring_dataset import scoring_set
+from uod_plugin.train.validator import adopted
 
 DEFAULT_CROP = 0.5
 NOT_WITH_CROPS = ("rect", "mixup", "cutmix", "shear", "perspective", "bgr", "contrast_stretch")
@@ -84,12 +86,16 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
         if self.resume:
             self._refuse_changes(model.yaml, size)
         else:
+            if RUN_KEY in model.yaml:  # a trained model, whose scores are about to change
+                for name in FITTED:
+                    model.yaml.pop(name, None)
             model.yaml.update({name: self.uod_options[name] for name in MODEL_OPTIONS if name in self.uod_options})
             model.yaml[RUN_KEY] = {
                 name: value for name, value in self.uod_options.items() if name not in (*MODEL_OPTIONS, "pretrained")
             }
             self._drop_defaults_for_colour(model.yaml)
             start_from(model, weights, self._pretrained)
+        calibrate(model, self.args.model)
         model.yaml.pop("motion", None)
         restore = model.yaml.get("restore")
         if moving:
@@ -121,7 +127,9 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
             if not asked:
                 return False
             raise UodError(f"{self.args.data}: motion=True needs colour images, not {self.data['channels']} channels")
-        if motion.has_a_fixed_view(clips_of(list(map(Path, self._training_files()))).values(), np.max(self.args.imgsz)):
+        if motion.has_a_fixed_view(
+            clips_of(list(map(Path, self._training_files()))).values(), int(np.max(self.args.imgsz))
+        ):
             return True
         clip = f"clip of over {STEP} training frames from a fixed camera, named like dive3_0012.jpg"
         cause = f"{self.args.data}: has no {clip}"
@@ -149,7 +157,7 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
         options, head = self.options, self.network.model[-1]
         if mode == "val":
             given = {name: options[name] for name in ("look_ahead",) if options[name] is not None}
-            extra = scoring_set(motion.requested(given, self.network), type(head).__name__)
+            extra = scoring_set(info_of(self.network), motion.requested(given, self.network))
             if has_our_layers(self.network.yaml):
                 extra["rect"] = getattr(head, "scored_on_rectangles", False)
         else:

@@ -4,47 +4,68 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any, Callable, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from torch.utils.data import DataLoader
 from ultralytics.engine import validator as engine
 from ultralytics.models.yolo.detect import DetectionValidator
-from ultralytics.utils import LOGGER
+from ultralytics.utils import DEFAULT_CFG, LOGGER
 from ultralytics.utils.metrics import Metric
 
 from uod_plugin.common.classes import match_classes
 from uod_plugin.common.errors import UodError
-from uod_plugin.integration.ownership import head_name
+from uod_plugin.infer.nms import Nms, scoring_limit
+from uod_plugin.integration.ownership import has_our_layers
 from uod_plugin.integration.seams import diverted
-from uod_plugin.integration.suppression import no_time_limit
 from uod_plugin.models import motion, restoration
-from uod_plugin.models.motion import Motion
+from uod_plugin.models.export_cache import WORTH_EXPORTING
+from uod_plugin.models.info import info_of
+from uod_plugin.models.torch_backend import for_inference, hand_to_onnx, suppressed
 from uod_plugin.motion.background import CHANNELS
-from uod_plugin.train.clip_dataset import ClipDataset
 from uod_plugin.train.data_yaml import load_data, our_datasets
-from uod_plugin.train.restoring import restore_dataset
+from uod_plugin.train.restoring import network_of, restore_dataset
+from uod_plugin.train.scoring_dataset import scoring_set
 
 
 class UodValidator(DetectionValidator):
     uod_options: ClassVar[dict[str, Any]] = {}
     data: dict[str, Any]
+    is_alone = may_export = suppress_parts = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.metrics.box = HonestMetric()
 
     def __call__(self, trainer: Any = None, model: Any = None, **kwargs: Any) -> Any:
-        if self.dataloader is None:  # a trainer brings its own, which already restores
+        self.is_alone = self.is_alone or self.dataloader is None  # a trainer brings its own, which already restores
+        if self.is_alone:
+            self.info = info_of(model)._replace(min_imgsz=self.uod_options.get("min_imgsz"))
             self.restore = restoration.requested(self.uod_options, model)
-            self.motion, self.head = motion.requested(self.uod_options, model), head_name(model)
-        with diverted(engine, "check_det_dataset", load_data), diverted(engine, "AutoBackend", _backend):
+            self.motion = motion.requested(self.uod_options, model)
+            self.may_export = has_our_layers(getattr(model, "yaml", {}))
+        if self.is_alone or trainer:
+            self.suppress_parts = info_of(network_of(trainer.ema.ema) if trainer else model).suppress_parts
+        with diverted(engine, "check_det_dataset", load_data):
             return super().__call__(trainer, model, **kwargs)
+
+    def get_model(self, *args: Any, **kwargs: Any) -> Any:
+        model = super().get_model(*args, **kwargs)
+        return for_inference(model) if self.is_alone else model
+
+    def get_dataloader(self, *args: Any, **kwargs: Any) -> Any:
+        loader = super().get_dataloader(*args, **kwargs)
+        dataset = loader.dataset
+        if len(set(getattr(dataset, "canvases", ()))) < 2:
+            return loader
+        batches = dataset.batches_of_one_shape()
+        return DataLoader(dataset, batch_sampler=batches, num_workers=loader.num_workers, collate_fn=loader.collate_fn)
 
     def build_dataset(self, img_path: str, mode: str = "val", batch: int | None = None) -> Any:
         size = -(-int(np.max(self.args.imgsz)) // self.stride) * self.stride
         if not isinstance(self.args.imgsz, list):
             self.args.imgsz = size
-        with our_datasets(**scoring_set(self.motion, self.head)):
+        with our_datasets(**scoring_set(self.info, self.motion, self.args.rect)):
             dataset = super().build_dataset(img_path, mode, batch)
         restore_dataset(dataset, restoration.fixed(self.restore, size))
         if not self.args.single_cls:
@@ -69,12 +90,21 @@ class UodValidator(DetectionValidator):
         return np.array(places, dtype=np.float32)
 
     def init_metrics(self, model: Any) -> None:
+        dataset = self.dataloader.dataset
+        if self.args.max_det == DEFAULT_CFG.max_det:
+            self.args.max_det = scoring_limit(
+                max((len(one["cls"]) for one in getattr(dataset, "labels", ())), default=0)
+            )
+        if self.may_export and len(dataset) >= WORTH_EXPORTING:
+            hand_to_onnx(model, self.args)
         super().init_metrics(model)
-        self.image_root = os.path.commonpath([os.path.dirname(file) for file in self.dataloader.dataset.im_files])
+        self.image_root = os.path.commonpath([os.path.dirname(file) for file in dataset.im_files])
 
     def postprocess(self, preds: Any) -> Any:
-        with no_time_limit():
-            return super().postprocess(preds)
+        """On a busy machine, Ultralytics' own suppression would give up and leave the rest of a batch without boxes."""
+        given, agnostic = self.args, self.args.single_cls or self.args.agnostic_nms
+        nms = Nms(given.conf, given.iou, self.suppress_parts, given.max_det, agnostic, multi_label=True)
+        return super().postprocess(suppressed(preds, nms))
 
     def _prepare_batch(self, si: int, batch: dict[str, Any]) -> dict[str, Any]:
         self.metrics.box.image = Path(batch["im_file"][si]).relative_to(self.image_root).as_posix()
@@ -88,13 +118,6 @@ class UodValidator(DetectionValidator):
                     LOGGER.info(f"{name:>22}     absent from the labels, and left out of the mean")
 
 
-def scoring_set(moving: Motion | None, head: str) -> dict[str, Any]:
-    """Arguments for `our_datasets`. Ultralytics pads more in validation than in prediction; our newer models do not."""
-    if moving:
-        return {"kind": ClipDataset, "look_ahead": moving.look_ahead, "pad": 0.0}
-    return {"pad": 0.0} if head == "LightDetect" else {}
-
-
 def adopted(validator: DetectionValidator) -> UodValidator:
     """`validator`, which may be of a user's own class, with ours on top."""
     if not isinstance(validator, UodValidator):
@@ -102,12 +125,6 @@ def adopted(validator: DetectionValidator) -> UodValidator:
         validator.__class__ = UodValidator if own is DetectionValidator else type(own.__name__, (UodValidator, own), {})
         validator.metrics.box = HonestMetric()
     return validator
-
-
-def _backend(stock: Callable[..., Any], **arguments: Any) -> Any:
-    backend = stock(**arguments)
-    restoration.mark_input(backend.model, restored=True)
-    return backend
 
 
 class HonestMetric(Metric):

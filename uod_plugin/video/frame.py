@@ -49,10 +49,14 @@ class Frame:
 
     @property
     def image(self) -> np.ndarray:
-        """The upright picture: (height, width, 3), BGR, uint8."""
+        """The upright image: (height, width, 3), BGR, uint8."""
         if self._image is None:
-            self._image = self._render(self._decoded, 1.0)
+            self._image = self.to_image()
         return self._image
+
+    def to_image(self) -> np.ndarray:
+        """`image`, without keeping it: a frame that waits in a queue then holds only the decoder's smaller planes."""
+        return self._render(self._decoded, 1.0)
 
     @property
     def shape(self) -> tuple[int, int]:

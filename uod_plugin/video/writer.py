@@ -49,7 +49,7 @@ class VideoWriter:
         self._stack.__exit__(kind, error, trace)
 
     def write(self, image: np.ndarray, time_s: float) -> None:
-        """Add a (height, width, 3) BGR uint8 picture that is shown from `time_s` on."""
+        """Add a (height, width, 3) BGR uint8 image that is shown from `time_s` on."""
         pts = round(time_s / TICK)
         if pts <= self._last_pts:
             raise UodError(f"{self.path}: frame times must start at 0 or later and rise, but {time_s} s does not")

@@ -1,5 +1,4 @@
-"""Detection from an exported model, with NumPy and OpenCV alone.
+"""Sources, outputs and commands around `infer`.
 
-`uod jetson` copies this package to boards that have Python 3.6 and neither torch nor uod_plugin. So its imports are
-relative, and it does without dataclasses and postponed annotations.
+`uod jetson` copies this package to boards with `infer`, so the same rules hold: Python 3.6, NumPy and OpenCV.
 """

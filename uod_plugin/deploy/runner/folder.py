@@ -1,13 +1,12 @@
 """The folder that `uod jetson` writes."""
 
-import hashlib
 import json
 from importlib.util import find_spec
 from pathlib import Path
-from typing import List, Optional
+from typing import Optional, Union
 
-from .boxes import IOU
-from .errors import RunnerError
+from ...common.errors import UodError
+from ...infer import ModelInfo
 
 FORMAT = 1
 MANIFEST, ONNX, ENGINE, SAMPLES = "bundle.json", "model.onnx", "model.engine", "samples"
@@ -16,35 +15,25 @@ STAMPED_OUTPUT = (
 )
 
 
-def sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        for block in iter(lambda: file.read(1 << 20), b""):
-            digest.update(block)
-    return digest.hexdigest()
-
-
 class Folder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Union[str, Path]) -> None:
+        self.path = path = Path(path)
         try:
             manifest = json.loads((path / MANIFEST).read_text(encoding="utf-8"))
             if manifest["format"] != FORMAT:
-                raise RunnerError(f"{path / MANIFEST}: is in format {manifest['format']}; this runner reads {FORMAT}")
-            self.names: List[str] = manifest["names"]
-            self.shape = tuple(manifest["input_shape"])
+                raise UodError(f"{path / MANIFEST}: is in format {manifest['format']}; this runner reads {FORMAT}")
+            self.info = ModelInfo.read({**manifest, "names": manifest["names"], "imgsz": manifest["input_shape"]})
             self.quantize: int = manifest["quantize"]
             self.onnx_sha256: str = manifest["onnx_sha256"]
             self.output_name: str = manifest["output_name"]
-            self.iou: float = manifest.get("iou", IOU)  # earlier folders have none
             self.samples = manifest["samples"]
         except (ValueError, KeyError, TypeError):
-            raise RunnerError(f"{path / MANIFEST}: is damaged; copy the folder again") from None
+            raise UodError(f"{path / MANIFEST}: is damaged; copy the folder again") from None
 
-    def model(self, backend: Optional[str]) -> Path:
+    def model(self, backend: Optional[str] = None) -> Path:
         """By default the engine, wherever TensorRT is. A Jetson never falls back to its CPU unasked."""
         if backend == "onnx" or (backend is None and not (self.path / ENGINE).exists() and not find_spec("tensorrt")):
             return self.path / ONNX
         if not (self.path / ENGINE).exists():
-            raise RunnerError(f"{self.path / ENGINE}: is not built yet; run build_engine.sh, or pass --backend onnx")
+            raise UodError(f"{self.path / ENGINE}: is not built yet; run build_engine.sh, or pass --backend onnx")
         return self.path / ENGINE

@@ -7,8 +7,9 @@ from typing import Iterator, Optional, Tuple, Union
 
 import cv2
 
-from .errors import RunnerError, say
-from .frame import Frame
+from ...common.errors import UodError
+from ...infer import Frame
+from .output import say
 
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.25, 5.0
 STUCK_S = 40.0  # longer than FFmpeg's own time-out of 30 s, where it has one
@@ -22,13 +23,13 @@ def is_live(source: str) -> bool:
 def capture_arguments(source: str) -> Tuple[Union[int, str], int]:
     """What `cv2.VideoCapture` takes for a live source."""
     if re.match(r"\s*(file://|filesrc\s)", source, re.IGNORECASE):
-        raise RunnerError("a file as a URL or in a pipeline would lose frames and repeat for ever; give its plain path")
+        raise UodError("a file as a URL or in a pipeline would lose frames and repeat for ever; give its plain path")
     if source.isdigit() and len(source) > 3:
-        raise RunnerError(f"{source}: is neither a file nor a camera's number")
+        raise UodError(f"{source}: is neither a file nor a camera's number")
     if source.startswith("csi:"):
         match = _CSI.match(source)
         if not match:
-            raise RunnerError(f"{source}: a CSI camera is written csi:0, or with its mode, csi:0:1280x720@30")
+            raise UodError(f"{source}: a CSI camera is written csi:0, or with its mode, csi:0:1280x720@30")
         sensor, width, height, rate = match.groups()
         mode = (f",width={width},height={height}" if width else "") + (f",framerate={rate}/1" if rate else "")
         # The hardware converter gives no three-channel format, so the CPU drops the fourth.
@@ -38,7 +39,7 @@ def capture_arguments(source: str) -> Tuple[Union[int, str], int]:
         )
     if " ! " in source:
         if not re.search(r"GStreamer:\s+YES", cv2.getBuildInformation()):
-            raise RunnerError("this OpenCV has no GStreamer; JetPack's own has, and one from pip hides it")
+            raise UodError("this OpenCV has no GStreamer; JetPack's own has, and one from pip hides it")
         return source, cv2.CAP_GSTREAMER
     if "://" in source:
         return source, cv2.CAP_FFMPEG
@@ -96,7 +97,7 @@ class LiveSource:
         else:
             over = now_s - self._frame_s >= self._wait_s
         if over:
-            raise RunnerError(f"{self.name}: gives no frames")
+            raise UodError(f"{self.name}: gives no frames")
         if stuck:
             self._stop.set()
             self._say_lost()
@@ -114,7 +115,7 @@ class LiveSource:
                 if self._lost:
                     say(f"{self.name}: connected after {self._answer_s - self._frame_s:.1f} s")
                 with self._changed:
-                    self._newest = Frame(self._count, time.time(), image)
+                    self._newest = Frame(image, self._count, time.time())
                     self._count, self._frame_s, self._lost = self._count + 1, self._answer_s, False
                     self._changed.notify()
                 pause_s = FIRST_PAUSE_S

@@ -1,22 +1,28 @@
-"""Detections as JSON lines."""
+"""Detections as JSON lines, and messages beside them."""
 
 import json
-import os
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Iterator, Optional, Sequence
 
-from .errors import RunnerError
-from .pipeline import Detections
+from ...common.errors import UodError
+from ...common.files import atomic_file
+from ...common.text import printable
+from ...infer import Detections
+
+
+def say(message: str) -> None:
+    """To standard error, since standard output may be carrying detections."""
+    print(printable(message), file=sys.stderr)
 
 
 def as_line(found: Detections, names: Sequence[str]) -> str:
     boxes = [
-        {"class": int(kind), "name": names[int(kind)], "score": round(score, 4), "xyxy": [round(x, 2) for x in xyxy]}
-        for *xyxy, score, kind in found.boxes.tolist()
+        {"class": class_id, "name": names[class_id], "score": round(score, 4), "xyxy": [round(x, 2) for x in xyxy]}
+        for xyxy, score, class_id in zip(found.xyxy.tolist(), found.score.tolist(), found.class_id.tolist())
     ]
-    return json.dumps({"frame": found.number, "time_s": round(found.time_s, 4), "boxes": boxes}) + "\n"
+    return json.dumps({"frame": found.frame, "time_s": round(found.time_s, 4), "boxes": boxes}) + "\n"
 
 
 @contextmanager
@@ -26,7 +32,7 @@ def opened(path: Optional[Path], live: bool) -> Iterator[IO[str]]:
         yield sys.stdout
         return
     if path.suffix != ".jsonl":  # so that a slip cannot write over footage
-        raise RunnerError(f"{path}: the output's name must end in .jsonl")
+        raise UodError(f"{path}: the output's name must end in .jsonl")
     path.parent.mkdir(parents=True, exist_ok=True)
     if live:
         with path.open("a") as file:
@@ -35,17 +41,9 @@ def opened(path: Optional[Path], live: bool) -> Iterator[IO[str]]:
             yield file
         return
     if path.exists() and (path.is_dir() or path.stat().st_size):  # it may be a camera's log, which cannot be made again
-        raise RunnerError(f"{path}: already exists; choose another name")
-    draft = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with draft.open("w") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        if draft.exists():
-            draft.unlink()
+        raise UodError(f"{path}: already exists; choose another name")
+    with atomic_file(path) as draft, draft.open("w") as file:
+        yield file
 
 
 def _ends_within_a_line(path: Path) -> bool:

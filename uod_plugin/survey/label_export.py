@@ -17,18 +17,18 @@ from uod_plugin.data.clips import FOLDER_MARK
 from uod_plugin.data.layout import make_folders, write_labels, write_yaml
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.footage import Footage
+from uod_plugin.survey.job import jpeg
 from uod_plugin.survey.scan import Scan
-from uod_plugin.survey.scanning import jpeg
 
 APART_S = 1.0  # closer frames teach the same thing
 
 
-def write_doubts(survey: Survey, frames: int, folder: Path) -> int:
-    """Write up to `frames` pictures, model-labelled with the boxes that counted, and return how many there were."""
+def export_for_labelling(survey: Survey, frames: int, folder: Path) -> int:
+    """Write up to `frames` images, model-labelled with the boxes that counted, and return how many there were."""
     ranked = (
-        (doubt / (1 + rank), place, sample)  # so that one murky recording does not fill the set
+        (uncertainty / (1 + rank), place, sample)  # so that one murky recording does not fill the set
         for place, scan in enumerate(survey.scans())
-        for rank, (doubt, sample) in zip(range(frames), _by_doubt(scan, survey.settings.conf))
+        for rank, (uncertainty, sample) in zip(range(frames), _by_uncertainty(scan, survey.settings.threshold))
     )
     chosen = defaultdict(list)
     for _, place, sample in heapq.nlargest(frames, ranked):
@@ -42,11 +42,11 @@ def write_doubts(survey: Survey, frames: int, folder: Path) -> int:
     return sum(map(len, chosen.values()))
 
 
-def _by_doubt(scan: Scan, conf: float) -> Iterator[tuple[float, int]]:
-    """A box is in most doubt at the threshold, or if it scored well and no other frame bore it out."""
+def _by_uncertainty(scan: Scan, conf: float) -> Iterator[tuple[float, int]]:
+    """A box is most uncertain at the threshold, or if it scored well and no other frame confirmed it."""
     scores = scan.boxes[:, 4].astype(float)
-    doubts = np.where(scan.tracks > 0, (1 - scores) / max(1 - conf, 1e-6), np.minimum(scores / conf, 1))
-    totals = np.bincount(scan.sample_of, doubts**2, len(scan.samples))
+    per_box = np.where(scan.tracks > 0, (1 - scores) / max(1 - conf, 1e-6), np.minimum(scores / conf, 1))
+    totals = np.bincount(scan.sample_of, per_box**2, len(scan.samples))
     while totals.any():
         sample = int(totals.argmax())
         yield float(totals[sample]), sample

@@ -2,39 +2,40 @@
 
 import os
 import re
-import struct
 from pathlib import Path
 from typing import Iterator, List, Optional
 
 import cv2
-import numpy as np
 
-from .errors import RunnerError, say
-from .frame import Frame
+from ...common.errors import UodError
+from ...common.images import read_image
+from ...infer import Frame
 from .mp4 import Track, upright, video_track
+from .output import say
 
 PHOTO_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 COUNTED_SUFFIXES = (".avi", ".m4v", ".mov", ".mp4")  # for other files, OpenCV estimates the count from the duration
-SOUND_OVERHANG_S = 0.25  # by this much such a duration may exceed the pictures'
+SOUND_OVERHANG_S = 0.25  # by this much such a duration may exceed the video's
 REORDER_FRAMES = 16  # a decoder holds back at most this many, so a gap can show this long after its cause
+MAX_THREADS = 4  # of the decoder; each holds a full-size frame
 MIN_RETRIES, MAX_RETRIES = 100, 20000
 # JetPack 4 has OpenCV 4.1.1, which gives a count of frames where it is asked for a time.
 HAS_TIMES = tuple(map(int, re.findall(r"\d+", cv2.__version__)[:3])) >= (4, 1, 2)
 
 
-class Recording:
+class VideoFile:
     """Iterate for the frames, then read `losses`. `threads` limits the decoder, in OpenCV 4.7 and later."""
 
     def __init__(self, path: Path, threads: int = 0) -> None:
         if not path.is_file():
-            raise RunnerError(f"{re.sub(r'[^/]*:[^/]*@', '', str(path))}: no such file")  # a URL without its scheme
-        self.path, self._threads = path, threads
+            raise UodError(f"{re.sub(r'[^/]*:[^/]*@', '', str(path))}: no such file")  # a URL without its scheme
+        self.path, self._threads = path, min(threads, MAX_THREADS)
         self.losses: List[str] = []
 
     def __iter__(self) -> Iterator[Frame]:
         self.losses = []
         if self.path.suffix.lower() in PHOTO_SUFFIXES:
-            yield Frame(0, 0.0, self._photo())
+            yield Frame(read_image(self.path))
             return
         capture = self._open()
         try:
@@ -42,27 +43,18 @@ class Recording:
         finally:
             capture.release()
 
-    def _photo(self) -> np.ndarray:
-        data = self.path.read_bytes()
-        if _is_cut_jpeg(data):
-            raise RunnerError(f"{self.path}: is cut short")
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if data else None
-        if image is None:
-            raise RunnerError(f"{self.path}: cannot be read as an image")
-        return image
-
     def _open(self) -> cv2.VideoCapture:
         try:
             # Absolute, or "12:30.mp4" is taken for a protocol. OpenCV crashes on the escapes of a C locale.
             name = os.fsencode(str(self.path.absolute())).decode("utf-8")
         except UnicodeDecodeError:
-            raise RunnerError(f"{self.path}: its path is not UTF-8, which OpenCV needs; rename it") from None
+            raise UodError(f"{self.path}: its path is not UTF-8, which OpenCV needs; rename it") from None
         if hasattr(cv2, "CAP_PROP_N_THREADS"):
             capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, self._threads])
         else:
             capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG)
         if not capture.isOpened():
-            raise RunnerError(f"{self.path}: cannot be read as a video")
+            raise UodError(f"{self.path}: cannot be read as a video")
         if hasattr(cv2, "CAP_PROP_ORIENTATION_AUTO"):
             capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
         return capture
@@ -99,9 +91,9 @@ class Recording:
             near_damage = damaged_at is not None and read - damaged_at <= REORDER_FRAMES
             number += 1 + (gap if near_damage or not track.variable_rate else 0)
             read, gaps, time_s = read + 1, gaps + gap, stamp_s + shift_s
-            yield Frame(number, time_s, upright(image, track.matrix))
+            yield Frame(upright(image, track.matrix), number, time_s)
         if not read:
-            raise RunnerError(f"{self.path}: holds no frame that can be decoded")
+            raise UodError(f"{self.path}: holds no frame that can be decoded")
         exact = gaps or self._is_counted() or not HAS_TIMES  # without times, a shortfall is the only sign
         if stated - read > (0 if exact else SOUND_OVERHANG_S / step_s):
             self.losses.append(f"{read} frames could be read, of the {stated} that it states")
@@ -116,11 +108,3 @@ class Recording:
 
 def _by_count(track: Track, read: int, step_s: float) -> float:
     return float(track.times_s[read]) if track.times_s is not None and read < len(track.times_s) else read * step_s
-
-
-def _is_cut_jpeg(data: bytes) -> bool:
-    """Whether no end marker follows the picture's data. OpenCV would fill the rest with grey."""
-    at = 2
-    while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] != b"\xda" and at + 4 <= len(data):
-        at += 2 + struct.unpack_from(">H", data, at + 2)[0]  # past the headers, whose thumbnail has its own marker
-    return data[:2] == b"\xff\xd8" and data[at : at + 2] == b"\xff\xda" and data.find(b"\xff\xd9", at) < 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from itertools import islice
 from pathlib import Path
-from typing import Any, Generator, Iterator, List, Tuple
+from typing import Any, Callable, Generator, Iterator, List, Tuple
 
 import cv2
 import numpy as np
@@ -14,7 +14,7 @@ from ultralytics.utils import LOGGER
 from ultralytics.utils.patches import imread
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.models.motion import fitted
+from uod_plugin.infer.letterbox import Letterbox
 from uod_plugin.motion.background import Estimator
 from uod_plugin.motion.stills import Stills
 from uod_plugin.video import VIDEO_SUFFIXES, Frame, VideoReader
@@ -24,19 +24,20 @@ Batch = Tuple[List[str], List[np.ndarray], List[str]]  # paths, images, and the 
 _listing = threading.Lock()
 
 
-class Footage(loaders.LoadImagesAndVideos):
+class FileLoader(loaders.LoadImagesAndVideos):
     """Frames carry their number in the source, from 1. `problems` lists each file that was damaged or unreadable.
 
-    With `look_ahead`, `stacks` holds a motion model's input at `imgsz` for each image of the latest batch.
+    With `look_ahead`, `letterboxes` holds a motion model's input for each image of the latest batch.
     """
 
     count: int
     nf: int
     frame: int
 
-    def __init__(self, *args: Any, look_ahead: int | None = None, imgsz: Any = None, **kwargs: Any) -> None:
-        self.look_ahead, self.imgsz = look_ahead, imgsz
-        self.stacks: list[np.ndarray] | None = None
+    def __init__(self, *args: Any, look_ahead: int | None, letterbox: Callable[[np.ndarray], Letterbox]) -> None:
+        self.look_ahead, self._letterbox = look_ahead, letterbox
+        self.source_type, self.frames = loaders.SourceTypes(), 0
+        self.letterboxes: list[Letterbox] | None = None
         self.problems: list[str] = []
         self.delivered = False
         self._batches = self._video_batches()
@@ -44,10 +45,15 @@ class Footage(loaders.LoadImagesAndVideos):
             stock_formats = loaders.VID_FORMATS
             loaders.VID_FORMATS = stock_formats | {suffix[1:] for suffix in VIDEO_SUFFIXES}
             try:
-                super().__init__(*args, **kwargs)
+                super().__init__(*args)
             finally:
                 loaders.VID_FORMATS = stock_formats
         self._stills = None if look_ahead is None else Stills(list(map(Path, self.files[: self.ni])), look_ahead)
+
+    @property
+    def length(self) -> int:
+        """About how many frames there are, as far as the video that is being read tells."""
+        return self.ni + (self.nf - self.ni) * self.frames // self.vid_stride
 
     def _new_video(self, path: str) -> None:
         self.cap = None
@@ -58,8 +64,9 @@ class Footage(loaders.LoadImagesAndVideos):
             if batch[0]:
                 self.delivered = True
                 if self._stills:
-                    pictures = zip(map(Path, batch[0]), (fitted(image, self.imgsz) for image in batch[1]))
-                    self.stacks = [self._stills.stacked(*picture, self._neighbour) for picture in pictures]
+                    self.letterboxes = list(map(self._letterbox, batch[1]))
+                    for file, one in zip(batch[0], self.letterboxes):
+                        one.image = self._stills.stacked(Path(file), one.image, self._neighbour)
                 return batch
         batch = next(self._batches)
         self.delivered = True
@@ -67,7 +74,7 @@ class Footage(loaders.LoadImagesAndVideos):
 
     def _neighbour(self, file: Path) -> np.ndarray | None:
         image = imread(str(file))  # one that cannot be read is reported in its own turn
-        return None if image is None else fitted(image, self.imgsz)
+        return None if image is None else self._letterbox(image).image
 
     def _next_images(self) -> Batch:
         files, self.nf = self.nf, self.ni  # or Ultralytics would go on to the videos after an unreadable last image
@@ -98,23 +105,27 @@ class Footage(loaders.LoadImagesAndVideos):
         with VideoReader(path) as video:
             self.fps = float(video.fps)
             self.frames = round((video.duration_s or 0) * self.fps)
-            frames = self._with_stacks(frame for frame in video if not frame.index % self.vid_stride)
+            frames = self._with_backgrounds(frame for frame in video if not frame.index % self.vid_stride)
             while batch := list(islice(frames, self.bs)):
                 numbers, images = [frame.index + 1 for frame, _ in batch], [frame.image for frame, _ in batch]
                 if self.cv2_flag == cv2.IMREAD_GRAYSCALE:
                     images = [cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)[..., None] for image in images]
-                self.frame, self.stacks = numbers[-1], [stack for _, stack in batch] if self._stills else None
+                self.frame, self.letterboxes = numbers[-1], [one for _, one in batch] if self._stills else None
                 lines = [f"video {self.count + 1}/{self.nf} (frame {n}/{self.frames}) {path}: " for n in numbers]
                 yield [path] * len(images), images, lines
             for loss in video.losses:
                 self._report(f"{path}: {loss}")
 
-    def _with_stacks(self, frames: Iterator[Frame]) -> Iterator[tuple[Frame, Any]]:
+    def _with_backgrounds(self, frames: Iterator[Frame]) -> Iterator[tuple[Frame, Any]]:
         if self.look_ahead is None:
-            return ((frame, None) for frame in frames)
-        # Not `frame.image`, which the frame would keep while it waits, at twice the size of the decoder's planes.
-        pictures = ((fitted(frame.scaled(max(frame.shape)), self.imgsz), frame) for frame in frames)
-        return Estimator[Frame](self.look_ahead, self.vid_stride).run(pictures)
+            yield from ((frame, None) for frame in frames)
+            return
+        # A frame that waits is converted again afterwards: its BGR pixels would take twice the memory.
+        boxed = ((frame, self._letterbox(frame.to_image() if self.look_ahead else frame.image)) for frame in frames)
+        estimator = Estimator[Any](self.look_ahead, self.vid_stride)
+        for (frame, letterbox), stack in estimator.run((pair[1].image, pair) for pair in boxed):
+            letterbox.image = stack
+            yield frame, letterbox
 
     def _report(self, problem: str) -> None:
         LOGGER.warning(problem)

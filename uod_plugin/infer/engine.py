@@ -10,16 +10,16 @@ from typing import Any, Dict, List, NamedTuple, Tuple
 
 import numpy as np
 
-from .errors import RunnerError
-from .networks import Network
+from ..common.errors import UodError
+from .backends import Backend, describe
 
 TO_DEVICE, TO_HOST = 1, 2  # cudaMemcpyKind
 
 
-class TensorRtNetwork(Network):
+class TensorRtBackend(Backend):
     runtime = "TensorRT"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, workers: int) -> None:
         import tensorrt
 
         metadata, plan = _split_header(path.read_bytes())
@@ -28,34 +28,33 @@ class TensorRtNetwork(Network):
         self._runtime = tensorrt.Runtime(self._logger)
         self._engine = self._runtime.deserialize_cuda_engine(plan)
         if self._engine is None:
-            raise RunnerError("is damaged, or was built by another TensorRT or for another GPU; build it again here")
+            raise UodError("is damaged, or was built by another TensorRT or for another GPU; build it again here")
         self._context = self._engine.create_execution_context()
         if self._context is None:
-            raise RunnerError("does not fit in the GPU's free memory")
+            raise UodError("does not fit in the GPU's free memory")
 
         tensors = _tensors(tensorrt, self._engine)
         if sorted(tensor.is_input for tensor in tensors) != [False, True]:
-            raise RunnerError("must have one input and one output")
+            raise UodError("must have one input and one output")
         if any(tensor.dtype != tensorrt.float32 or min(tensor.shape) < 1 for tensor in tensors):
-            raise RunnerError("must have a fixed shape, and FP32 at its input and output")
+            raise UodError("must have a fixed shape, and FP32 at its input and output")
         self._cuda = _Cuda()
         self._addresses = [self._cuda.allocate(4 * int(np.prod(tensor.shape))) for tensor in tensors]
         self._input = 0 if tensors[0].is_input else 1
         self.output_name, self._output_shape = tensors[1 - self._input].name, tensors[1 - self._input].shape
-        self._describe(tensors[self._input].shape, metadata)
-        if not metadata:
-            self.precision = "as built"
-        self._lock = threading.Lock()
+        info = describe(tensors[self._input].shape, metadata)
+        self.info = info if metadata else info._replace(precision="as built")
+        self.path, self.workers, self._lock = path, workers, threading.Lock()
 
     def __call__(self, tensor: np.ndarray) -> np.ndarray:
         tensor, output = np.ascontiguousarray(tensor, np.float32), np.empty(self._output_shape, np.float32)
-        if tensor.shape != (1, self.channels, *self.shape):
-            raise ValueError(f"the engine takes {self.shape}, not {tensor.shape}")
+        if tensor.shape != (1, self.info.channels, *self.info.imgsz):
+            raise ValueError(f"the engine takes {self.info.imgsz}, not {tensor.shape}")
         with self._lock:
             self._cuda.copy(self._addresses[self._input], tensor.ctypes.data, tensor.nbytes, TO_DEVICE)
             self._cuda.wait()  # a copy from pageable memory can return before the GPU has it
             if not self._context.execute_v2(self._addresses):
-                raise RunnerError("TensorRT could not run the engine; its own message is above")
+                raise UodError("TensorRT could not run the engine; its own message is above")
             self._cuda.copy(output.ctypes.data, self._addresses[1 - self._input], output.nbytes, TO_HOST)
         return output[0]
 
@@ -118,7 +117,7 @@ class _Cuda:
 
     def _check(self, status: int) -> None:
         if status:
-            raise RunnerError(f"CUDA failed: {self._library.cudaGetErrorString(status).decode()}")
+            raise UodError(f"CUDA failed: {self._library.cudaGetErrorString(status).decode()}")
 
 
 def _load_cudart() -> ctypes.CDLL:

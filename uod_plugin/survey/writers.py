@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import hashlib
 import json
 import os
 from collections import Counter
@@ -12,12 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator
 
-from uod_plugin.common.files import atomic_file
+from uod_plugin.common.files import atomic_file, atomic_files, digest
 from uod_plugin.common.progress import watched
+from uod_plugin.common.tables import open_csv, write_rows
 from uod_plugin.survey.counts import Counts, count
 from uod_plugin.survey.folder import STORE, Survey
 from uod_plugin.survey.recordings import ANNOTATED, Recording
-from uod_plugin.survey.report import picture_name, write_report
+from uod_plugin.survey.report import snapshot_name, write_report
 from uod_plugin.survey.review import Review, load_review, read_review, save_review
 from uod_plugin.survey.tables import TABLES, caveat
 from uod_plugin.survey.track_files import track_files
@@ -49,15 +48,13 @@ def write_outputs(survey: Survey, extras: Extras) -> Outcome:
     review = _review(survey, extras.corrections, outcome)
     files = _Files(survey)
     with ExitStack() as stack:
-        writers = {}
-        for name, table in TABLES.items():
-            draft = stack.enter_context(atomic_file(survey.folder / name))
-            file = stack.enter_context(draft.open("w", encoding="utf-8", errors="backslashreplace", newline=""))
-            writers[table] = csv.writer(file, delimiter=table.separator, lineterminator="\n")
-            writers[table].writerow(table.header.split())
+        draft = stack.enter_context(atomic_files(survey.folder))  # a spreadsheet may hold one table open
+        streams = {table: stack.enter_context(open_csv(draft / name)) for name, table in TABLES.items()}
+        for table, stream in streams.items():
+            write_rows(stream, [table.header.split()], table.separator)
         for counts in _counted(survey, review, "Writing tables"):
-            for table, writer in writers.items():
-                writer.writerows(table.rows(counts, survey.settings))
+            for table, stream in streams.items():
+                write_rows(stream, table.rows(counts, survey.settings), table.separator)
             files.write(counts)
             _sum_up(counts, survey, outcome)
     write_report(survey, review)
@@ -67,7 +64,7 @@ def write_outputs(survey: Survey, extras: Extras) -> Outcome:
             if counts.tallies:
                 files.draw(recording, counts)
     if extras.to_label:
-        outcome.notes.append(_write_doubts(survey, extras.to_label))
+        outcome.notes.append(_write_to_label(survey, extras.to_label))
     return outcome
 
 
@@ -84,8 +81,8 @@ def _review(survey: Survey, corrections: Path | None, outcome: Outcome) -> Revie
     verdicts = load_review(kept) if kept.exists() else {}
     if corrections:
         given = read_review(corrections, survey.species, checks)
-        for (recording, kind), verdict in given.items():
-            if (earlier := verdicts.get((recording, kind), verdict)) != verdict:
+        for (recording, class_id), verdict in given.items():
+            if (earlier := verdicts.get((recording, class_id), verdict)) != verdict:
                 counts = ", ".join(f"{maxn} {name}" for name, maxn in earlier.counts)
                 outcome.notes.append(f"{recording}: this review replaces an earlier one ({counts})")
         verdicts = {key: verdict for key, verdict in {**verdicts, **given}.items() if verdict.counts}
@@ -106,13 +103,13 @@ def _sum_up(counts: Counts, survey: Survey, outcome: Outcome) -> None:
         (outcome.notes if counts.tallies else outcome.problems).append(f"{scan.recording}: {remark}")
 
 
-def _write_doubts(survey: Survey, frames: int) -> str:
-    from uod_plugin.survey.doubts import write_doubts
+def _write_to_label(survey: Survey, frames: int) -> str:
+    from uod_plugin.survey.label_export import export_for_labelling
 
     folder = survey.folder / TO_LABEL
     if folder.exists():
         return f"{folder} was left as it is, since it may hold your labels; move it away to get a new one"
-    written = write_doubts(survey, frames, folder)
+    written = export_for_labelling(survey, frames, folder)
     return f"{written} frames to label are in {folder}" if written else "the model had no box to be unsure of"
 
 
@@ -130,16 +127,16 @@ class _Files:
         self._drawn: dict[str, str] = {}  # what each recording's annotated video would show
 
     def write(self, counts: Counts) -> None:
-        scan, digest = counts.scan, hashlib.sha256(counts.scan.check.encode())
+        scan, shown = counts.scan, counts.scan.check
         for file, viame, mot in track_files(counts):
             stem = os.path.splitext(file.video)[0]
             stem = stem if self._stems[stem] == 1 else file.video
-            digest.update(self._put(f"viame/{stem}.csv", viame.encode(errors="backslashreplace")).encode())
+            shown += self._put(f"viame/{stem}.csv", viame.encode(errors="backslashreplace"))
             self._put(f"mot/{stem}.txt", mot.encode())
-        for sample, picture in scan.pictures.items():
-            self._put(picture_name(scan, sample), picture.full)
+        for sample, snapshot in scan.snapshots.items():
+            self._put(snapshot_name(scan, sample), snapshot.full)
         video = _video_name(scan.recording)
-        self._drawn[video] = digest.hexdigest()
+        self._drawn[video] = digest(shown.encode())
         if self._earlier.get(video) == self._drawn[video]:
             self._current[video] = self._drawn[video]
 
@@ -166,7 +163,7 @@ class _Files:
             with atomic_file(path) as draft:
                 draft.write_bytes(content)
         self._current[name] = ""
-        return hashlib.sha256(content).hexdigest()
+        return digest(content)
 
     def _save(self) -> None:
         with atomic_file(self._list) as draft:

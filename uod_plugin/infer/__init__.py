@@ -1,0 +1,14 @@
+"""From frames to detections, tracks and counts, with NumPy and OpenCV alone.
+
+`uod jetson` copies this package to boards that have Python 3.6 and neither PyTorch nor Ultralytics. So its imports are
+relative, and it does without dataclasses and postponed annotations.
+"""
+
+from .backends import Backend, open_backend
+from .counting import MaxN
+from .detections import Detections
+from .detector import Detector, Frame
+from .info import ModelInfo
+from .tracking import Tracker
+
+__all__ = ["Backend", "Detections", "Detector", "Frame", "MaxN", "ModelInfo", "Tracker", "open_backend"]
