@@ -192,16 +192,24 @@ def test_other_tasks_refuse_it():
 
 
 def test_a_users_own_validator_sees_pictures_restored_once(train, slim, data, seen):
+    built = []
+
     class Validator(DetectionValidator):
-        pass
+        def build_dataset(self, *args):
+            built.append(super().build_dataset(*args))
+            return built[-1]
 
     class Trainer(DetectionTrainer):
         def get_validator(self):
             return Validator(self.test_loader, self.save_dir, dict(self.args))
 
-    assert isinstance(train(slim, trainer=Trainer, restore="wiener", epochs=2).trainer.validator, Validator)
+    model = train(slim, trainer=Trainer, restore="wiener", epochs=2)
+    assert isinstance(model.trainer.validator, Validator)
     expected = expected_pixels(data.parent / "images/val/val0.jpg", Restoration(size=64))
     assert sum(np.array_equal(image, expected) for image in seen) == 3
+    seen.clear()
+    model.val(validator=Validator, plots=False, project=data.parent.parent)
+    assert len(built) == 1 and was_seen(seen, expected)
 
 
 def test_the_callback_works_on_a_stock_trainer_that_runs_out_of_memory(quick, data, seen):

@@ -12,7 +12,7 @@ from typing import Iterable, Iterator, List
 from .errors import UodError
 
 NAME_BYTES = 255  # the limit of the common file systems
-DRAFTS = ".*." + "[0-9a-f]" * 8 + ".partial*"  # a glob for what a killed run was writing
+_DRAFTS = ".*." + "[0-9a-f]" * 8 + ".partial*"
 _OF_THE_SYSTEM = ("lost+found", "System Volume Information", "$RECYCLE.BIN", ".DS_Store")
 
 
@@ -65,7 +65,16 @@ def check_writable(folder: Path) -> None:
 
 def visible_entries(folder: Path) -> List[Path]:
     """What `folder` holds, less our drafts and what the system keeps on a fresh volume."""
-    return [entry for entry in folder.iterdir() if entry.name not in _OF_THE_SYSTEM and not entry.match(DRAFTS)]
+    return [entry for entry in folder.iterdir() if entry.name not in _OF_THE_SYSTEM and not entry.match(_DRAFTS)]
+
+
+def remove_drafts(folder: Path) -> None:
+    """Remove what a killed run was writing below `folder`, of which the caller must be the only writer."""
+    for draft in list(folder.rglob(_DRAFTS)):
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        elif draft.exists():
+            draft.unlink()
 
 
 @contextmanager

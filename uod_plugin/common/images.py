@@ -1,10 +1,10 @@
-"""An image file as the pixels that a model is given."""
+"""An image file as the pixels that a model is given, and the shape to which it is scaled."""
 
 import io
 import struct
 import warnings
 from pathlib import Path
-from typing import Optional
+from typing import Optional, Sequence, Tuple, Union
 
 import cv2
 import numpy as np
@@ -12,6 +12,20 @@ import numpy as np
 from .errors import UodError
 
 MAX_PIXELS = 160_000_000
+PADDING = 114  # the grey of Ultralytics' letterbox
+Shape = Tuple[int, int]  # height, width
+
+
+def as_shape(size: Union[int, Sequence[int]]) -> Shape:
+    """`size` is a square's side, or a height and a width."""
+    sides = np.ravel(size).astype(int).tolist()
+    return sides[0], sides[-1]
+
+
+def fitted(frame: Sequence[int], size: Union[int, Sequence[int]]) -> Shape:
+    """The largest shape of a frame's proportions that fits in `size`."""
+    scale = min(room / side for room, side in zip(as_shape(size), frame))
+    return max(round(frame[0] * scale), 1), max(round(frame[1] * scale), 1)
 
 
 def read_image(path: Path, keep_depth: bool = False) -> np.ndarray:

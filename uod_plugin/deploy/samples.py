@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from uod_plugin.common.images import Shape, fitted
 from uod_plugin.data.demo import draw_scene
 from uod_plugin.deploy.runner.video_file import VideoFile
-from uod_plugin.infer.letterbox import Shape, fitted, resized
+from uod_plugin.infer.letterbox import resized
 
 DRAWN, FILMED, FRAMES_APART = 3, 3, 15
 

@@ -6,7 +6,8 @@ from typing import Any, Callable, Mapping, NamedTuple, Optional, Sequence, Tuple
 import numpy as np
 
 from ..common.errors import UodError
-from .letterbox import Letterbox, Shape, as_shape, fitted, rounded_up
+from ..common.images import Shape, as_shape, fitted
+from .letterbox import Letterbox, rounded_up
 
 CONF, IOU = 0.25, 0.7  # the defaults of `yolo predict`
 STORED = ("conf", "iou", "suppress_parts", "calibration", "min_imgsz")

@@ -1,24 +1,11 @@
 """A frame's way into the network's input and its boxes' way back, rounded as Ultralytics rounds."""
 
-from typing import Sequence, Tuple, Union
+from typing import Sequence, Tuple
 
 import cv2
 import numpy as np
 
-PADDING = 114
-Shape = Tuple[int, int]  # height, width
-
-
-def as_shape(size: Union[int, Sequence[int]]) -> Shape:
-    """`size` is a square's side, or a height and a width."""
-    sides = np.ravel(size).astype(int).tolist()
-    return sides[0], sides[-1]
-
-
-def fitted(frame: Sequence[int], size: Union[int, Sequence[int]]) -> Shape:
-    """The largest shape of a frame's proportions that fits in `size`."""
-    scale = min(room / side for room, side in zip(as_shape(size), frame))
-    return max(round(frame[0] * scale), 1), max(round(frame[1] * scale), 1)
+from ..common.images import PADDING, Shape
 
 
 def rounded_up(shape: Sequence[int], stride: int) -> Shape:

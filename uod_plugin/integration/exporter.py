@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
+from ultralytics.data import build
 from ultralytics.engine import exporter as engine
 from ultralytics.engine.exporter import Exporter
 from ultralytics.utils import DEFAULT_CFG, LOGGER
@@ -26,7 +27,8 @@ from uod_plugin.integration.seams import diverted
 from uod_plugin.models import int8, motion, restoration
 from uod_plugin.models.info import info_of
 from uod_plugin.models.onnx_ops import register_missing_operators
-from uod_plugin.train.data_yaml import load_data, our_datasets
+from uod_plugin.train.data_yaml import load_data
+from uod_plugin.train.dataset import UodDataset
 from uod_plugin.train.scoring_dataset import scoring_set
 
 WHOLE_GRAPH = ("onnx", "openvino", "torchscript", "engine")
@@ -58,7 +60,9 @@ class UodExporter(Exporter):
             self.motion = None  # motion=False gives a graph for plain images
         if self.motion and self.args.format.lower() not in (*WHOLE_GRAPH, *_ENGINE):
             raise UodError(f"format={self.args.format} cannot carry a motion model; use {', '.join(WHOLE_GRAPH)}")
-        calibration = our_datasets(**scoring_set(info_of(model)._replace(min_imgsz=None), self.motion))
+        own = scoring_set(info_of(model)._replace(min_imgsz=None), self.motion)
+        kind = own.pop("kind", UodDataset)
+        calibration = diverted(build, "YOLODataset", lambda _stock, **arguments: kind(**{**arguments, **own}))
         with ExitStack() as self.cleanup, diverted(engine, "check_det_dataset", load_data), calibration:
             try:
                 file = super().__call__(self._self_contained(model))

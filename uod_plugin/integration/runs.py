@@ -45,9 +45,7 @@ def train(stock: Mode, yolo: Any, /, trainer: type | None = None, **arguments: A
     _refuse_for_anchors(yolo, arguments, "distill_model")
     if is_darknet(arguments.get("pretrained")) and not arguments.get("resume"):
         options["pretrained"], arguments["pretrained"] = arguments["pretrained"], False
-    if trainer and not issubclass(trainer, Loading):
-        trainer = Loading if issubclass(Loading, trainer) else type(trainer.__name__, (trainer, Loading), {})
-    return stock(trainer=_with_options(DivertedTrainer, trainer or Loading, options), **arguments)
+    return stock(trainer=_with_options(DivertedTrainer, trainer or DetectionTrainer, options, Loading), **arguments)
 
 
 def tune(stock: Mode, yolo: Any, /, use_ray: bool = False, iterations: int = 300, *args: Any, **arguments: Any) -> Any:
@@ -64,6 +62,10 @@ def tune(stock: Mode, yolo: Any, /, use_ray: bool = False, iterations: int = 300
 
 
 def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: Any) -> Any:
+    from ultralytics.engine import validator as engine
+
+    from uod_plugin.train.data_yaml import load_data
+    from uod_plugin.train.loading import ValLoading
     from uod_plugin.train.validator import UodValidator
 
     options, info = _to_run(yolo, arguments), info_of(yolo.model)
@@ -73,7 +75,9 @@ def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: A
         raise UodError(f"{yolo.model_name}: does not record a dataset; pass data=YOUR.yaml")
     if info.scored_on_squares:
         arguments.setdefault("rect", False)  # square, as a static export sees it: attention pools over the padding
-    return stock(validator=_with_options(UodValidator, validator or DetectionValidator, options), **arguments)
+    ours = _with_options(UodValidator, validator or DetectionValidator, options, ValLoading)
+    with diverted(engine, "check_det_dataset", load_data):
+        return stock(validator=ours, **arguments)
 
 
 def predict(
@@ -128,18 +132,18 @@ def _to_run(yolo: Any, arguments: dict[str, Any]) -> dict[str, Any]:
     return options
 
 
-def _with_options(ours: type, base: type, options: dict[str, Any]) -> type:
-    """Our class on top of the user's own, if any.
+def _with_options(ours: type, base: type, options: dict[str, Any], *beneath: type) -> type:
+    """Our class on top of the user's own, if any. Those of its bases that are named `beneath` go under the user's.
 
     The options ride on the class: Ultralytics refuses them as arguments, and sends the class to its DDP workers.
     Equal options give the same class, so that a predictor is kept from one frame to the next.
     """
-    return _subclass(ours, getattr(base, "__wrapped__", base), pickle.dumps(options))
+    return _subclass(ours, getattr(base, "__wrapped__", base), pickle.dumps(options), *beneath)
 
 
 @functools.lru_cache(maxsize=64)
-def _subclass(ours: type, base: type, options: bytes) -> type:
-    bases = (base,) if issubclass(base, ours) else (ours,) if issubclass(ours, base) else (ours, base)
+def _subclass(ours: type, base: type, options: bytes, *beneath: type) -> type:
+    bases = (base,) if issubclass(base, ours) else (ours,) if issubclass(ours, base) else (ours, base, *beneath)
     return type(ours.__name__, bases, {"uod_options": pickle.loads(options)})
 
 

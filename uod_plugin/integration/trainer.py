@@ -12,17 +12,24 @@ from ultralytics.engine import trainer as engine
 from ultralytics.engine import validator
 
 from uod_plugin.common.files import atomic_file
+from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import diverted
 from uod_plugin.nn import depthwise
+from uod_plugin.train.data_yaml import load_data
 from uod_plugin.train.devices import fp16_is_finite
 from uod_plugin.train.trainer import UodTrainer
 
 
 class DivertedTrainer(UodTrainer):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        go_private()  # a DDP worker starts here
+        super().__init__(*args, **kwargs)
+
     def _do_train(self) -> None:
         diversions: list[tuple[Any, str, Callable[..., Any]]] = [
             (engine, "check_amp", lambda _stock, model: fp16_is_finite(model)),  # stock downloads a model for it
             (engine, "autocast", self._autocast),  # stock refuses bfloat16 on a CPU
+            (validator, "check_det_dataset", load_data),  # in the final validation
         ]
         if self.device.type == "cpu" and self.world_size > 1:  # Ultralytics takes any process of a group to have a GPU
             diversions += [

@@ -11,7 +11,8 @@ from ultralytics.nn.tasks import DetectionModel
 from ultralytics.utils.patches import imread
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.infer.letterbox import fitted, resized
+from uod_plugin.common.images import fitted
+from uod_plugin.infer.letterbox import resized
 from uod_plugin.integration.options import restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY
 from uod_plugin.models.info import info_of

@@ -26,6 +26,7 @@ class LightDetect(Detect):
     """Slope and offset for the logits, unless the model's YAML has its own. Focal loss learns about the cube root of
     the odds, so empty water would score 0.25; this turns a score back into the chance that its box is right."""
 
+    can_ignore_regions = True  # its loss takes the batch's `negatives`
     scored_on_rectangles = True  # the papers' networks are scored on squares
 
     def __init__(self, c1: Sequence[int], nc: int, act: nn.Module) -> None:

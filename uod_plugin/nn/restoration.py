@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.images import PADDING
 from uod_plugin.restore import Restoration, colour
-from uod_plugin.restore.restoration import PADDING
 from uod_plugin.restore.wiener import taps
 
 

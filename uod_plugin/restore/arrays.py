@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.images import fitted
 
 
 def require_bgr(image: np.ndarray) -> None:
@@ -17,9 +18,7 @@ def require_bgr(image: np.ndarray) -> None:
 
 def resized(image: np.ndarray, long_side: int, interpolation: int = cv2.INTER_LINEAR) -> np.ndarray:
     """The image with its long side at `long_side`. The default interpolation is the one that Ultralytics uses."""
-    height, width = image.shape[:2]
-    scale = long_side / max(height, width)
-    return cv2.resize(image, (max(1, round(width * scale)), max(1, round(height * scale))), interpolation=interpolation)
+    return cv2.resize(image, fitted(image.shape, long_side)[::-1], interpolation=interpolation)
 
 
 def shrunk(image: np.ndarray, long_side: int) -> np.ndarray:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.images import PADDING
 from uod_plugin.restore import colour
 from uod_plugin.restore.arrays import require_bgr, resized
 from uod_plugin.restore.wiener import wiener
@@ -16,7 +17,6 @@ PARAMETERS = {"wiener": ("k", "r", "gamma"), "stretch": ("gamma",), "clahe": (),
 RANGES = {"k": (0, 8), "r": (0.01, 1), "gamma": (0.5, 1.5)}
 MAX_SCALED_K = 400  # what k = 8 becomes on an image ten times as long
 MAX_SIZE = 65536
-PADDING = 114  # the grey of Ultralytics' letterbox
 
 
 def require_within(name: str, value: float, low: float, high: float) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Sequence
 
 from uod_plugin.common.cluster import run_jobs
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import DRAFTS
+from uod_plugin.common.files import remove_drafts
 from uod_plugin.common.locking import locked_folder
 from uod_plugin.common.text import printable
 from uod_plugin.models.loading import find_model, model_digest
@@ -53,7 +52,7 @@ def survey(
             earlier = Survey.load(out)
             plan.require_same(earlier)
             notes += plan.changes_since(earlier)
-        _remove_drafts(out)
+        remove_drafts(out)
         plan.save()
         waiting = [recording for recording in recordings if not _is_done(plan.scan(recording))]
         if waiting:
@@ -76,7 +75,7 @@ def publish(out: str | Path, extras: Extras = Extras()) -> Outcome:  # noqa: B00
     out = Path(out)
     Survey.load(out)  # before the lock makes a folder
     with locked_folder(out):
-        _remove_drafts(out)
+        remove_drafts(out)
         return write_outputs(Survey.load(out), extras)
 
 
@@ -87,12 +86,3 @@ def _is_done(scan: Scan | None) -> bool:
 
 def _scan_here(job: ScanJob, meter: Meter, recording: Recording) -> Scan:
     return job(recording, partial(meter.within, recording))
-
-
-def _remove_drafts(out: Path) -> None:
-    """What a run that was killed was writing."""
-    for draft in list(out.rglob(DRAFTS)):
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        else:
-            draft.unlink(missing_ok=True)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 from typing import Any
 
 from ultralytics.engine import trainer as engine
 from ultralytics.models.yolo.detect import DetectionTrainer
 
-from uod_plugin.common.files import DRAFTS, atomic_file, atomic_files
+from uod_plugin.common.files import atomic_file, atomic_files, remove_drafts
 
 
 class AtomicCheckpoints(DetectionTrainer):
@@ -21,8 +20,7 @@ class AtomicCheckpoints(DetectionTrainer):
 
     def save_model(self) -> bool:
         wdir, last, best = self.wdir, self.last, self.best
-        for stale in wdir.glob(DRAFTS):  # left by a kill
-            shutil.rmtree(stale, ignore_errors=True)
+        remove_drafts(wdir)
         with atomic_files(wdir) as drafts:  # last.pt goes last: once it is there, the epoch is not run again
             self.wdir, self.last, self.best = drafts, drafts / last.name, drafts / best.name
             try:

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Callable
 
-from ultralytics.data import build
 from ultralytics.utils import DATASETS_DIR, ROOT, YAML
 from ultralytics.utils.checks import check_file
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.data.dataset import read_dataset
 from uod_plugin.integration.lookup import CFG
-from uod_plugin.integration.seams import diverted
-from uod_plugin.train.dataset import UodDataset
 
 
 def load_data(stock: Callable[..., dict[str, Any]], name: str | Path, split: str = "val") -> dict[str, Any]:
@@ -46,13 +42,6 @@ def load_data(stock: Callable[..., dict[str, Any]], name: str | Path, split: str
         "has_keypoints": dataset.has_keypoints,
         "channels": document.get("channels", 3),
     }
-
-
-@contextmanager
-def our_datasets(kind: type = UodDataset, **extra: Any) -> Iterator[None]:
-    """Within the block Ultralytics builds a `kind`, with `extra` on top of its own arguments."""
-    with diverted(build, "YOLODataset", lambda _stock, **arguments: kind(**{**arguments, **extra})):
-        yield
 
 
 def _find(stock: Callable[..., dict[str, Any]], name: str | Path, split: str) -> Path:

@@ -15,8 +15,7 @@ from ultralytics.nn.tasks import load_checkpoint
 from ultralytics.utils.torch_utils import unwrap_model
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.images import read_image
-from uod_plugin.infer.letterbox import fitted
+from uod_plugin.common.images import fitted, read_image
 from uod_plugin.integration.options import is_auto
 from uod_plugin.models.restoration import mark_input, record
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search

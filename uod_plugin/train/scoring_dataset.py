@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from uod_plugin.common.images import read_image
+from uod_plugin.common.images import Shape, as_shape, read_image
 from uod_plugin.infer.info import ModelInfo
-from uod_plugin.infer.letterbox import Shape, as_shape, resized
+from uod_plugin.infer.letterbox import resized
 from uod_plugin.models.motion import Motion
 from uod_plugin.motion.background import stacked
 from uod_plugin.motion.stills import Stills

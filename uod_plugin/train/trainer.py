@@ -16,7 +16,6 @@ from uod_plugin.data.clips import clips_of
 from uod_plugin.data.leakage import leak_warning
 from uod_plugin.integration.options import DEFAULTS
 from uod_plugin.integration.ownership import MODEL_OPTIONS, has_our_layers
-from uod_plugin.integration.privacy import go_private
 from uod_plugin.models import motion, restoration
 from uod_plugin.models.info import FITTED, calibrate, info_of
 from uod_plugin.motion.background import CHANNELS, STEP
@@ -50,7 +49,6 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
     data: dict[str, Any]
 
     def __init__(self, cfg: Any = DEFAULT_CFG, overrides: Any = None, _callbacks: Any = None) -> None:
-        go_private()  # a DDP worker starts here
         super().__init__(cfg, overrides, _callbacks)
         given = any(isinstance(callback, RestorationCallback) for callback in self.callbacks["on_train_epoch_start"])
         if "restore" in self.uod_options or not given:

@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from torch.utils.data import DataLoader
-from ultralytics.engine import validator as engine
 from ultralytics.models.yolo.detect import DetectionValidator
 from ultralytics.utils import DEFAULT_CFG, LOGGER
 from ultralytics.utils.metrics import Metric
@@ -17,18 +16,16 @@ from uod_plugin.common.classes import match_classes
 from uod_plugin.common.errors import UodError
 from uod_plugin.infer.nms import Nms, scoring_limit
 from uod_plugin.integration.ownership import has_our_layers
-from uod_plugin.integration.seams import diverted
 from uod_plugin.models import motion, restoration
 from uod_plugin.models.export_cache import WORTH_EXPORTING
 from uod_plugin.models.info import info_of
 from uod_plugin.models.torch_backend import for_inference, hand_to_onnx, suppressed
 from uod_plugin.motion.background import CHANNELS
-from uod_plugin.train.data_yaml import load_data, our_datasets
+from uod_plugin.train.loading import ValLoading
 from uod_plugin.train.restoring import network_of, restore_dataset
-from uod_plugin.train.scoring_dataset import scoring_set
 
 
-class UodValidator(DetectionValidator):
+class UodValidator(ValLoading):
     uod_options: ClassVar[dict[str, Any]] = {}
     data: dict[str, Any]
     is_alone = may_export = suppress_parts = False
@@ -46,8 +43,7 @@ class UodValidator(DetectionValidator):
             self.may_export = has_our_layers(getattr(model, "yaml", {}))
         if self.is_alone or trainer:
             self.suppress_parts = info_of(network_of(trainer.ema.ema) if trainer else model).suppress_parts
-        with diverted(engine, "check_det_dataset", load_data):
-            return super().__call__(trainer, model, **kwargs)
+        return super().__call__(trainer, model, **kwargs)
 
     def get_model(self, *args: Any, **kwargs: Any) -> Any:
         model = super().get_model(*args, **kwargs)
@@ -65,8 +61,7 @@ class UodValidator(DetectionValidator):
         size = -(-int(np.max(self.args.imgsz)) // self.stride) * self.stride
         if not isinstance(self.args.imgsz, list):
             self.args.imgsz = size
-        with our_datasets(**scoring_set(self.info, self.motion, self.args.rect)):
-            dataset = super().build_dataset(img_path, mode, batch)
+        dataset = super().build_dataset(img_path, mode, batch)
         restore_dataset(dataset, restoration.fixed(self.restore, size))
         if not self.args.single_cls:
             model_class = self._classes_by_name()
