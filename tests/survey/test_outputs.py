@@ -95,6 +95,8 @@ def test_the_most_uncertain_frames_make_a_dataset_that_is_never_overwritten(kit,
     folder = tmp_path / "out" / "to_label"
     assert sorted(path.name for path in folder.glob("images/train/*")) == ["a_f000050.jpg", "a_f000140.jpg"]
     assert cv2.imread(str(folder / "images/train/a_f000140.jpg"))[88, 104, 2] > 100
+    [row] = kit.table(folder / "frames.csv", image="images/train/a_f000050.jpg")
+    assert (row["clip"], row["frame"], float(row["time_s"])) == ("a", "50", pytest.approx(50 / 30, abs=1e-3))
     label = folder / "labels/train/a_f000050.txt"
     assert np.loadtxt(label) == pytest.approx([0, 24 / 256, 24 / 128, 16 / 256, 16 / 128], abs=1e-3)
     uod("data", "import", folder / "data.yaml", "--out", tmp_path / "imported")

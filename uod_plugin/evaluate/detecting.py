@@ -15,23 +15,35 @@ from uod_plugin.common.text import quoted
 from uod_plugin.data.clips import clips_of
 from uod_plugin.data.dataset import Dataset
 from uod_plugin.evaluate.truth import Truth
-from uod_plugin.infer import Backend, Detector, Frame, ModelInfo
+from uod_plugin.infer import Backend, Detections, Detector, Frame, ModelInfo
+from uod_plugin.infer.detector import Prepared
 from uod_plugin.infer.nms import scoring_limit
+from uod_plugin.motion.background import UNKNOWN
 from uod_plugin.motion.stills import SHORTEST_CLIP
 
 LOWEST_SCORE = 0.001
 
 
+class _CountingDetector(Detector):
+    backgrounds: list[bool]
+
+    def infer(self, prepared: Prepared) -> Detections:
+        if self.info.motion:
+            self.backgrounds.append(bool(prepared[0].image[0, 0, -1] != UNKNOWN))
+        return super().infer(prepared)
+
+
 def detect_all(
     backend: Backend, truth: Truth, classes: np.ndarray, **options: Any
-) -> tuple[list[np.ndarray], list[tuple[int, int]]]:
-    """Each image's (n, 6) rows of corners from 0 to 1, score and class, and its width and height.
+) -> tuple[list[np.ndarray], list[tuple[int, int]], list[bool]]:
+    """Each image's rows of corners from 0 to 1, score and class, its width and height, and if it had a background.
 
     Each clip goes through the detector as a video. `classes` is from `dataset_classes`, and `options` are `Detector`'s.
     """
     options.setdefault("rect", not backend.info.scored_on_squares)
     limit = scoring_limit(max(map(len, truth.labels)))
-    detector = Detector(backend, conf=LOWEST_SCORE, multi_label=True, max_det=limit, **options)
+    detector = _CountingDetector(backend, conf=LOWEST_SCORE, multi_label=True, max_det=limit, **options)
+    detector.backgrounds = []
     place = {image: index for index, image in enumerate(truth.images)}
     clips = [clip for whole in clips_of(truth.images).values() for clip in _as_in_validation(whole)]
     videos = ((Frame(read_image(image), place[image]) for image in clip) for clip in clips)
@@ -40,7 +52,7 @@ def detect_all(
         sizes.append(found.shape[::-1])
         rows = np.column_stack((found.xyxy / np.tile(sizes[-1], 2), found.score, classes[found.class_id]))
         boxes.append(rows[rows[:, 5] >= 0].astype(np.float32))
-    return boxes, sizes
+    return boxes, sizes, detector.backgrounds
 
 
 def _as_in_validation(clip: list[Path]) -> list[list[Path]]:

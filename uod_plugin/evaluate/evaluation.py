@@ -30,6 +30,7 @@ from uod_plugin.evaluate.truth import Truth, open_dataset, read_truth
 from uod_plugin.infer import ModelInfo
 from uod_plugin.models.export_cache import WORTH_EXPORTING
 from uod_plugin.models.loading import load_backend
+from uod_plugin.motion.stills import backgrounds_note
 
 FORMAT = 1
 
@@ -88,10 +89,13 @@ def evaluate(
     with atomic_folder(Path(out)) as draft:
         for number, model in enumerate(classes, 1):
             info, threshold = load(model).info, load(model).info.threshold(conf)
-            boxes, sizes = detect_all(load(model), truth, classes[model], imgsz=imgsz, agnostic=single_cls, **options)
+            boxes, sizes, backgrounds = detect_all(
+                load(model), truth, classes[model], imgsz=imgsz, agnostic=single_cls, **options
+            )
             matches = match_all(truth.labels, boxes)
             scores[model] = score(truth, matches, threshold, resamples, seed)
             notes += _model_notes(model, info, classes[model])
+            notes += [f"{model}: {backgrounds_note(backgrounds)}"] if backgrounds else []
 
             folder = draft / f"{number}-{re.sub(r'[^A-Za-z0-9_-]+', '-', Path(model).stem)[:60]}"
             folder.mkdir()

@@ -22,7 +22,7 @@ from uod_plugin.models.export_cache import WORTH_EXPORTING
 from uod_plugin.models.info import info_of
 from uod_plugin.models.torch_backend import hand_to_onnx, suppressed
 from uod_plugin.motion.background import Estimator, stacked
-from uod_plugin.motion.stills import Stills
+from uod_plugin.motion.stills import Stills, backgrounds_note
 from uod_plugin.nn.restoring_model import restore_batch
 from uod_plugin.nn.timm_backbone import with_norms_folded
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
@@ -60,11 +60,14 @@ class UodPredictor(DetectionPredictor):
         self._searched = {key: found for key, found in self._searched.items() if key in trackers}
         self._estimators = {key: estimator for key, estimator in self._estimators.items() if key in trackers}
         self._letterboxes: list[Letterbox] = []
+        self._backgrounds: list[bool] = []
         self.info = self.info._replace(imgsz=tuple(self.imgsz))
         self.restoration = None if is_auto(self.restore) else parse_restoration(self.restore, max(self.imgsz))
 
     def run_callbacks(self, event: str) -> None:
         super().run_callbacks(event)
+        if event == "on_predict_end" and self._backgrounds and self.args.verbose:
+            LOGGER.info(backgrounds_note(self._backgrounds))
         if event == "on_predict_start" and self.info.conf is not None and self.args.tracker == "bytetrack.yaml":
             for tracker in getattr(self, "trackers", ()):  # its own settings suit scores that are higher than ours
                 tracker.args.track_high_thresh = tracker.args.new_track_thresh = self.info.conf
@@ -74,6 +77,8 @@ class UodPredictor(DetectionPredictor):
         batch = super().preprocess(im)
         if self.motion and batch.shape[1] == 3:  # a tensor of photos, stacked here since an export cannot do it
             return torch.cat([batch, batch, torch.ones_like(batch[:, :1])], 1)
+        if self.motion and self.dataset.mode == "image" and (len(im) > 1 or not self.source_type.from_img):
+            self._backgrounds += motion.with_background(batch)
         if not isinstance(im, torch.Tensor) or not (self.restoration or is_auto(self.restore)):
             return batch
         if not (self.restoration and self.restoration.in_graph):

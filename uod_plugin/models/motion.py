@@ -29,6 +29,11 @@ class Motion:
     look_ahead: int | None
 
 
+def with_background(batch: Any) -> list[bool]:
+    """For each input of a (B, 7, H, W) tensor from 0 to 1, whether it has one. Without, its spread is 1."""
+    return (batch[:, -1].amax((1, 2)) < 0.998).tolist()
+
+
 def requested(options: Mapping[str, Any], model: Any) -> Motion | None:
     """What the caller must give `model`, or None for plain images."""
     if not info_of(model).motion:

@@ -15,6 +15,12 @@ SHORTEST_CLIP = 3 * STEP + 1  # in a burst of fewer images, a fish moves too lit
 Reader = Callable[[Path], Optional[np.ndarray]]
 
 
+def backgrounds_note(had_one: Sequence[bool]) -> str:
+    """A score depends on backgrounds, and they depend on how the images are named, so each run says this."""
+    hint = "" if all(had_one) else f"; one needs a clip of {SHORTEST_CLIP} or more frames from a fixed camera"
+    return f"{sum(had_one):,} of {len(had_one):,} images had a background{hint}"
+
+
 class Stills:
     """Gives each image the input that `Estimator` would give it, were its clip a video. A short burst is photos."""
 

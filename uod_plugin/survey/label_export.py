@@ -14,6 +14,7 @@ from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_folder
 from uod_plugin.common.progress import watched
 from uod_plugin.data.clips import FOLDER_MARK
+from uod_plugin.data.frame_record import Origin, write_record
 from uod_plugin.data.layout import make_folders, write_labels, write_yaml
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.footage import Footage
@@ -37,8 +38,10 @@ def export_for_labelling(survey: Survey, frames: int, folder: Path) -> int:
         with atomic_folder(folder) as draft:
             make_folders(draft, ["train"])
             write_yaml(draft, survey.species, ["train"])
+            origins = {}
             for place in watched(sorted(chosen), "Cutting frames", len(chosen)):
-                _cut(survey, place, chosen[place], draft)
+                origins.update(_cut(survey, place, chosen[place], draft))
+            write_record(draft, origins)
     return sum(map(len, chosen.values()))
 
 
@@ -53,19 +56,22 @@ def _by_uncertainty(scan: Scan, conf: float) -> Iterator[tuple[float, int]]:
         totals[np.abs(scan.samples["time_s"] - scan.samples["time_s"][sample]) < APART_S] = 0
 
 
-def _cut(survey: Survey, place: int, samples: list[int], folder: Path) -> None:
+def _cut(survey: Survey, place: int, samples: list[int], folder: Path) -> dict[Path, Origin]:
     recording = survey.recordings[place]
     recording.require_unchanged()
     scan = survey.scan(recording)
     assert scan is not None
     wanted = {int(scan.samples["frame"][sample]): sample for sample in samples}
+    origins = {}
     with closing(Footage(recording).frames()) as frames:
         for frame in (frame for frame in frames if frame.index in wanted):
             name = f"{recording.name.replace('/', FOLDER_MARK)}_f{frame.index:06d}.jpg"
-            (folder / "images" / "train" / name).write_bytes(jpeg(frame.image, 95))
+            image = folder / "images" / "train" / name
+            image.write_bytes(jpeg(frame.image, 95))
+            origins[image] = Origin(recording.name, frame.index, frame.time_s, is_known=True)
             rows = scan.boxes[(scan.sample_of == wanted.pop(frame.index)) & (scan.tracks > 0)]
             corners = rows[:, :4] / np.tile(frame.shape[::-1], 2)
             write_labels(folder, "train", name, list(zip(rows[:, 5].astype(int), map(tuple, corners))))
             if not wanted:
-                return
+                return origins
     raise UodError(f"{recording.videos[0].path}: no longer gives frame {min(wanted)}")

@@ -53,6 +53,10 @@ class CropDataset(UodDataset):
         self.clips = [clip for clips, _ in self.sources for clip in clips]
         self.places = {index: (n, place) for n, clip in enumerate(self.clips) for place, index in enumerate(clip)}
         filmed = [index for clip in self.clips if len(clip) > STEP for index in clip]
+        if motion:
+            LOGGER.info(
+                f"{self.prefix}{len(filmed):,} of {len(self.labels):,} images lie in clips that can give a background"
+            )
         pixels = sum(math.prod(self.labels[index]["shape"]) * min(self._zoom(index), 1) ** 2 for index in filmed)
         self.step = max(STEP, math.ceil(3.5 * pixels / SAMPLE_BYTES))
         self.images_changed()

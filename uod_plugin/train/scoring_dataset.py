@@ -26,7 +26,7 @@ def scoring_set(info: ModelInfo, motion: Motion | None, rect: bool = False) -> d
 
 
 class ScoringDataset(UodDataset):
-    """With `motion`, each image gets the background of its clip. The clips are read from the file names."""
+    """With `motion`, each image gets the background of its clip."""
 
     im_files: list[str]
     labels: list[dict[str, Any]]

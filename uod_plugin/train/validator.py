@@ -21,6 +21,7 @@ from uod_plugin.models.export_cache import WORTH_EXPORTING
 from uod_plugin.models.info import info_of
 from uod_plugin.models.torch_backend import for_inference, hand_to_onnx, suppressed
 from uod_plugin.motion.background import CHANNELS
+from uod_plugin.motion.stills import backgrounds_note
 from uod_plugin.train.loading import ValLoading
 from uod_plugin.train.restoring import network_of, restore_dataset
 
@@ -28,7 +29,7 @@ from uod_plugin.train.restoring import network_of, restore_dataset
 class UodValidator(ValLoading):
     uod_options: ClassVar[dict[str, Any]] = {}
     data: dict[str, Any]
-    is_alone = may_export = suppress_parts = False
+    is_alone = may_export = suppress_parts = has_told_backgrounds = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -93,7 +94,14 @@ class UodValidator(ValLoading):
         if self.may_export and len(dataset) >= WORTH_EXPORTING:
             hand_to_onnx(model, self.args)
         super().init_metrics(model)
+        self.backgrounds: list[bool] = []
         self.image_root = os.path.commonpath([os.path.dirname(file) for file in dataset.im_files])
+
+    def preprocess(self, batch: dict[str, Any]) -> dict[str, Any]:
+        batch = super().preprocess(batch)
+        if getattr(self.dataloader.dataset, "motion", None) and not (self.training and self.has_told_backgrounds):
+            self.backgrounds += motion.with_background(batch["img"])
+        return batch
 
     def postprocess(self, preds: Any) -> Any:
         """On a busy machine, Ultralytics' own suppression would give up and leave the rest of a batch without boxes."""
@@ -107,6 +115,9 @@ class UodValidator(ValLoading):
 
     def print_results(self) -> None:
         super().print_results()
+        if self.backgrounds:
+            LOGGER.info(backgrounds_note(self.backgrounds))
+            self.has_told_backgrounds = True
         if not self.training and not self.args.single_cls:
             for index, name in self.names.items():
                 if not self.metrics.nt_per_class[index]:
