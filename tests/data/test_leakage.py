@@ -5,6 +5,7 @@ import uuid
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -148,6 +149,16 @@ def test_named_clips_of_one_fixed_camera_still_split(files):
         f"train/{day}_{step}.png": (BOX, files.scene(1, 12 * place + step))
         for place, day in enumerate(("monday", "tuesday", "friday", "sunday"))
         for step in range(4)
+    }
+    assert split_dataset(files.yolo("set", images), files.root / "out", ratio=(3, 1)).groups == 4
+
+
+def test_unnamed_frames_of_a_quick_pan_stay_together(files):
+    seabeds = [np.random.default_rng(seed).integers(40, 200, (24, 60, 3), np.uint8) for seed in range(4)]
+    images = {
+        f"train/{dive}x{step}.png": (BOX, cv2.resize(seabed, (500, 200))[:, 24 * step : 24 * step + 200])
+        for dive, seabed in enumerate(seabeds)
+        for step in range(10)
     }
     assert split_dataset(files.yolo("set", images), files.root / "out", ratio=(3, 1)).groups == 4
 

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from uod_plugin.common.images import MAX_PIXELS
 from uod_plugin.common.progress import in_threads
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.similarity import COPY, Neighbours, fingerprint
@@ -75,6 +76,8 @@ def _inspect(path: Path) -> ImageInfo:
 
 def _describe(image: Image.Image) -> ImageInfo:
     width, height = image.size
+    if width * height > MAX_PIXELS:
+        raise ValueError(f"it exceeds the limit of {MAX_PIXELS // 10**6} megapixels")
     # Pillow keeps only the high byte of 16-bit colour, so the depth shows only before decoding.
     deep = image.mode.startswith("I") or any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
     image.draft("RGB", (2 * _THUMBNAIL, 2 * _THUMBNAIL))

@@ -59,7 +59,8 @@ def groupings(evidence: Evidence, classes: Collection[str]) -> Iterator[Grouping
     # Folders of a hundred frames each read as clips too, and tie together the views that they cut across.
     clips_in = Counter(view for counts in views_of.values() for view in counts)
     batches = {clip for clip in mixed if any(clips_in[view] > 1 for view in views_of[clip])}
-    if len(batches) > 0.1 * len(views_of):
+    are_batches = len(batches) > 0.1 * len(views_of) or bool(batches and evidence.is_piece.mean() > 0.5)
+    if are_batches:
         note = "the names give clips that each show several views, so the pixels alone grouped them"
         yield _merged(_cut(evidence, mixed, views_of), True, _MAY_RESEMBLE)._replace(note=note, is_last_resort=True)
 
@@ -67,7 +68,7 @@ def groupings(evidence: Evidence, classes: Collection[str]) -> Iterator[Grouping
     scenes, groups = named.scenes[named.is_guessed].tolist(), by_name.groups[named.is_guessed].tolist()
     if len(set(zip(scenes, groups))) > len(set(scenes)):
         note = "clips that show the same view were told apart by their names"
-        by_name = by_name._replace(note=note, is_last_resort=by_name.groups.max() < _MANY_GROUPS)
+        by_name = by_name._replace(note=note, is_last_resort=are_batches or by_name.groups.max() < _MANY_GROUPS)
     yield by_name
 
 
@@ -92,7 +93,8 @@ def _merged(evidence: Evidence, cautious: bool, least_resemblance: float) -> Gro
     dated = np.flatnonzero(evidence.days * cautious)
     names = [naming.parse(naming.without_export_tail(evidence.images[at].stem)) for at in dated.tolist()]
     cameras = [(name.clip, evidence.days[at]) if name.unit == "time of day" else at for at, name in zip(dated, names)]
-    strays = (evidence.is_lone & (evidence.days == 0))[:, None] & (near.similarity[:, :1] >= _FAINT)
+    undated_lone = evidence.is_lone & (evidence.days == 0)
+    strays = undated_lone[:, None] & (near.similarity[:, :1] >= _FAINT)
     pieces = np.isin(evidence.scenes, evidence.scenes[evidence.is_guessed]) if cautious else evidence.is_piece
     groups = connected(
         count,
@@ -101,6 +103,7 @@ def _merged(evidence: Evidence, cautious: bool, least_resemblance: float) -> Gro
         dated[pairs_within(numbered(cameras))],
         _resembling(evidence, np.flatnonzero(pieces & evidence.may_be_piece), least_resemblance),
         near.pairs(strays),
+        near.panned[:, undated_lone[near.panned].all(axis=0)],
         near.pairs(evidence.duplicates),
     )
     return Grouping(evidence, groups)

@@ -5,6 +5,8 @@ Similarity is the correlation of two fingerprints, at most 1.
 
 from __future__ import annotations
 
+from functools import cached_property
+from itertools import product
 from typing import Iterator, Sequence
 
 import cv2
@@ -20,6 +22,8 @@ _NEIGHBOURS = 8
 _EXACT = 6000  # up to so many images, all pairs are compared
 _BLOCK = 512  # images that are compared with each other at a time, on average, in a larger dataset
 _BLOCKS_AN_IMAGE = 4
+_PAN = 5  # cells of the fingerprint
+_MOST_PANNED = 1000
 
 
 def fingerprint(thumbnail: np.ndarray) -> bytes:
@@ -76,6 +80,17 @@ class Neighbours:
         """(2, m) positions of the images and of their neighbours, where `chosen`, (n, 8) or (n, 1), is true."""
         rows, ranks = np.nonzero(chosen)
         return np.stack((rows, self.index[rows, ranks]))
+
+    @cached_property
+    def panned(self) -> np.ndarray:
+        """(2, m) pairs that match once one is shifted, sought among the images that have no close neighbour."""
+        rows = np.flatnonzero(self.similarity[self._order, 1] < 0.7)[:_MOST_PANNED]
+        unit = _unit_rows(self._detail[rows])
+        padded = np.pad(unit.reshape(-1, _SIDE, _SIDE), ((0, 0), (0, _PAN), (_PAN, _PAN)))
+        alike = np.zeros((len(rows), len(rows)), bool)
+        for y, x in product(range(_PAN + 1), range(2 * _PAN + 1)):
+            alike |= padded[:, y : y + _SIDE, x : x + _SIDE].reshape(unit.shape) @ unit.T >= 0.5
+        return self._order[rows[np.array(np.nonzero(alike))]]
 
     def resemblance(self, labels: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """(k, k) for the k `chosen` labels: the similarity of their images' mean detail, less their colours' distance.
