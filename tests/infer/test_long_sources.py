@@ -7,6 +7,7 @@ import torch
 from ultralytics import YOLO
 
 from uod_plugin.data.demo import NAMES, draw_scene
+from uod_plugin.video import VideoReader
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +41,29 @@ def test_predict_and_val(checkpoint, long, convolutions, assert_same_rows, tmp_p
     convolutions.clear()  # the export is made, and is not made again
     assert YOLO(checkpoint).val(imgsz=96, **options).box.map50 == pytest.approx(score, abs=0.001)
     assert len(convolutions) < 100  # Ultralytics counts the operations of one image
+
+
+def test_the_command_saves_each_frame_s_own_pixels_and_boxes(yolo, released, long, tmp_path):
+    video, model = long / "videos" / "dive.avi", released / "tiny.pt"
+    yolo(
+        "predict",
+        f"model={model}",
+        f"source={video}",
+        "conf=0.02",
+        "imgsz=96",
+        "save_txt",
+        "show_boxes=False",
+        f"save_dir={tmp_path}",
+    )
+    counts = [len(file.read_text().splitlines()) if file.exists() else 0 for file in labels_in(tmp_path)]
+    assert sum(counts) > 100 and counts == list(map(len, boxes(YOLO(model), video, conf=0.02, channels_last=True)))
+    with VideoReader(video) as source, VideoReader(next(tmp_path.glob("dive.*"))) as saved:
+        changes = [np.median(cv2.absdiff(one.image, other.image)) for one, other in zip(source, saved)]
+    assert len(changes) == 100 and max(changes) < 10
+
+
+def labels_in(folder):
+    return (folder / "labels" / f"dive_{number}.txt" for number in range(1, 101))
 
 
 def test_weights_that_were_changed_in_memory_get_no_earlier_copy(released, long, assert_same_rows):

@@ -6,3 +6,8 @@ import os
 def core_count() -> int:
     """The cores that this process may use, which under `taskset` or a scheduler are fewer than the machine's."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def usable_cores() -> int:
+    """How many of them one job keeps busy. Past Ultralytics' own ceiling, more cost memory and gain little."""
+    return min(core_count(), 8)

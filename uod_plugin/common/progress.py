@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import track
 
-from uod_plugin.common.cores import core_count
+from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.text import printable
 
 Item = TypeVar("Item")
@@ -27,7 +27,7 @@ def watched(items: Iterable[Item], task: str, total: int) -> Iterable[Item]:
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item], task: str) -> list[Result]:
     """`work` on each item, in order. Little is queued at a time, so an interrupt takes effect at once."""
-    threads = min(8, core_count())
+    threads = usable_cores()
 
     def results() -> Iterator[Result]:
         with ThreadPoolExecutor(threads) as pool:

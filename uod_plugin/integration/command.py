@@ -9,6 +9,7 @@ from typing import Any, Callable, Iterable
 
 from uod_plugin.common.console import tolerate_any_encoding
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.startup import exit_quickly
 from uod_plugin.integration.lookup import DEMO
 from uod_plugin.integration.options import DEFAULTS, take_options
 from uod_plugin.integration.ownership import is_our_file
@@ -48,6 +49,7 @@ def _check_dict_alignment(stock: Callable[..., None], base: Any, custom: Any, *a
         custom["model"] = resume  # or a default model is downloaded, only to be thrown away
     if is_our_file(custom.get("model")):
         tolerate_any_encoding()
+        exit_quickly()
         check_arguments(custom, also_valid=base)
         if custom.get("mode", "train") == "train" and custom.get("data") is None and not resume:
             custom["data"] = DEMO

@@ -28,11 +28,13 @@ class FileLoader(loaders.LoadImagesAndVideos):
     """Frames carry their number in the source, from 1. `problems` lists each file that was damaged or unreadable.
 
     With `look_ahead`, `letterboxes` holds a motion model's input for each image of the latest batch.
+    Where nothing will look at a video's frames, `blank` saves holding them while the background is estimated.
     """
 
     count: int
     nf: int
     frame: int
+    blank = False
 
     def __init__(self, *args: Any, look_ahead: int | None, letterbox: Callable[[np.ndarray], Letterbox]) -> None:
         self.look_ahead, self._letterbox = look_ahead, letterbox
@@ -48,7 +50,9 @@ class FileLoader(loaders.LoadImagesAndVideos):
                 super().__init__(*args)
             finally:
                 loaders.VID_FORMATS = stock_formats
-        self._stills = None if look_ahead is None else Stills(list(map(Path, self.files[: self.ni])), look_ahead)
+        images = list(map(Path, self.files[: self.ni]))
+        self._stills = Stills(images, look_ahead) if images and look_ahead is not None else None
+        self.video_batch = self.bs
 
     @property
     def length(self) -> int:
@@ -106,26 +110,32 @@ class FileLoader(loaders.LoadImagesAndVideos):
             self.fps = float(video.fps)
             self.frames = round((video.duration_s or 0) * self.fps)
             frames = self._with_backgrounds(frame for frame in video if not frame.index % self.vid_stride)
-            while batch := list(islice(frames, self.bs)):
-                numbers, images = [frame.index + 1 for frame, _ in batch], [frame.image for frame, _ in batch]
+            while batch := list(islice(frames, self.video_batch)):
+                indices, images, letterboxes = map(list, zip(*batch))
+                numbers = [index + 1 for index in indices]
                 if self.cv2_flag == cv2.IMREAD_GRAYSCALE:
                     images = [cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)[..., None] for image in images]
-                self.frame, self.letterboxes = numbers[-1], [one for _, one in batch] if self._stills else None
+                self.frame, self.letterboxes = numbers[-1], None if self.look_ahead is None else letterboxes
                 lines = [f"video {self.count + 1}/{self.nf} (frame {n}/{self.frames}) {path}: " for n in numbers]
                 yield [path] * len(images), images, lines
             for loss in video.losses:
                 self._report(f"{path}: {loss}")
 
-    def _with_backgrounds(self, frames: Iterator[Frame]) -> Iterator[tuple[Frame, Any]]:
+    def _with_backgrounds(self, frames: Iterator[Frame]) -> Iterator[tuple[int, np.ndarray, Any]]:
         if self.look_ahead is None:
-            yield from ((frame, None) for frame in frames)
+            yield from ((frame.index, frame.image, None) for frame in frames)
             return
-        # A frame that waits is converted again afterwards: its BGR pixels would take twice the memory.
-        boxed = ((frame, self._letterbox(frame.to_image() if self.look_ahead else frame.image)) for frame in frames)
-        estimator = Estimator[Any](self.look_ahead, self.vid_stride)
-        for (frame, letterbox), stack in estimator.run((pair[1].image, pair) for pair in boxed):
+
+        def scaled(frame: Frame) -> tuple[np.ndarray, Any]:
+            # A frame that waits is converted again afterwards: its BGR pixels would take twice the memory.
+            letterbox = self._letterbox(frame.to_image() if self.look_ahead else frame.image)
+            return letterbox.image, (frame.index, None if self.blank else frame, letterbox)
+
+        for (index, frame, letterbox), stack in Estimator[Any](self.look_ahead, self.vid_stride).run(
+            map(scaled, frames)
+        ):
             letterbox.image = stack
-            yield frame, letterbox
+            yield index, frame.image if frame else np.broadcast_to(np.uint8(0), (*letterbox.frame, 3)), letterbox
 
     def _report(self, problem: str) -> None:
         LOGGER.warning(problem)

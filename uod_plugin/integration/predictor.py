@@ -12,7 +12,9 @@ from ultralytics.data.build import check_source
 from ultralytics.models.yolo.detect import DetectionPredictor
 from ultralytics.utils import LOGGER
 
+from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.startup import collector_paused
 from uod_plugin.infer.letterbox import Letterbox
 from uod_plugin.infer.nms import Nms
 from uod_plugin.integration.options import is_auto
@@ -21,17 +23,19 @@ from uod_plugin.models import motion, restoration
 from uod_plugin.models.export_cache import WORTH_EXPORTING
 from uod_plugin.models.info import info_of
 from uod_plugin.models.torch_backend import hand_to_onnx, suppressed
-from uod_plugin.motion.background import Estimator, stacked
+from uod_plugin.motion.background import STEP, Estimator, stacked
 from uod_plugin.motion.stills import Stills, backgrounds_note
 from uod_plugin.nn.restoring_model import restore_batch
 from uod_plugin.nn.timm_backbone import with_norms_folded
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
+from uod_plugin.train.cpu import memory_reused
 
 
 class UodPredictor(DetectionPredictor):
     """The option `min_imgsz` is there only if the input size is to follow the source."""
 
     uod_options: ClassVar[dict[str, Any]] = {}
+    _is_command = False  # then no callback and no caller sees the batches
 
     def setup_model(self, model: Any, verbose: bool = True) -> None:
         self.info = info_of(model)._replace(min_imgsz=self.uod_options.get("min_imgsz"))
@@ -55,7 +59,13 @@ class UodPredictor(DetectionPredictor):
                 look_ahead = self.motion.look_ahead if self.motion else None
                 settings = self.args.batch, self.args.vid_stride, self.model.channels
                 source = FileLoader(source, *settings, look_ahead=look_ahead, letterbox=self._letterbox)
-        super().setup_source(source, *args, **kwargs)
+                if self._is_command and not self.args.show:
+                    uses_pixels = self.args.mode == "track" and self.args.tracker != "bytetrack.yaml"
+                    source.blank = not (uses_pixels or self.args.save or self.args.save_crop)
+                    if self._may_export and self.device.type == "cpu" and not (uses_pixels or self.args.visualize):
+                        source.video_batch = max(source.bs, usable_cores(), STEP)  # a frame a core, and an even load
+        with collector_paused():
+            super().setup_source(source, *args, **kwargs)
         trackers = getattr(self, "trackers", ())
         self._searched = {key: found for key, found in self._searched.items() if key in trackers}
         self._estimators = {key: estimator for key, estimator in self._estimators.items() if key in trackers}
@@ -152,7 +162,7 @@ class UodPredictor(DetectionPredictor):
         is_long = self.source_type.stream or max(self._frames, getattr(self.dataset, "length", 0)) >= WORTH_EXPORTING
         if self._may_export and is_long:
             self._may_export = False
-            hand_to_onnx(self.model, self.args)
+            hand_to_onnx(self.model, self.args, len(im))
         return super().inference(im, *args, **kwargs)
 
     def postprocess(self, preds: Any, *args: Any, **kwargs: Any) -> Any:
@@ -176,7 +186,9 @@ class UodPredictor(DetectionPredictor):
 
     def predict_cli(self, source: Any = None, model: Any = None) -> None:
         """The command fails after it has done all it can. A Python caller keeps its results, and is warned."""
-        super().predict_cli(source, model)
+        self._is_command = True
+        with memory_reused():
+            super().predict_cli(source, model)
         problems = getattr(self.dataset, "problems", None)
         if problems:
             more = f" ({len(problems) - 1} more, above)" if problems[1:] else ""

@@ -64,6 +64,7 @@ def tune(stock: Mode, yolo: Any, /, use_ray: bool = False, iterations: int = 300
 def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: Any) -> Any:
     from ultralytics.engine import validator as engine
 
+    from uod_plugin.train.cpu import memory_reused
     from uod_plugin.train.data_yaml import load_data
     from uod_plugin.train.loading import ValLoading
     from uod_plugin.train.validator import UodValidator
@@ -76,7 +77,7 @@ def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: A
     if info.scored_on_squares:
         arguments.setdefault("rect", False)  # square, as a static export sees it: attention pools over the padding
     ours = _with_options(UodValidator, validator or DetectionValidator, options, ValLoading)
-    with diverted(engine, "check_det_dataset", load_data):
+    with diverted(engine, "check_det_dataset", load_data), memory_reused():
         return stock(validator=ours, **arguments)
 
 

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from uod_plugin.common.cores import core_count
+from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import sha256_of
 from uod_plugin.infer.backends import Backend, open_backend
@@ -17,8 +17,6 @@ from uod_plugin.models.info import export_metadata, network_metadata, restorer
 if TYPE_CHECKING:
     from uod_plugin.models.torch_backend import TorchBackend
 
-MAX_WORKERS = 8
-
 
 def load_backend(
     model: str | Path, device: str | None = None, *, workers: int | None = None, threads: int = 1, onnx: bool = True
@@ -28,7 +26,7 @@ def load_backend(
     It runs `workers` frames at once, by default one a core, with `threads` each. On a CPU a checkpoint runs in ONNX
     Runtime, from a cached copy, unless `onnx` is off.
     """
-    path, workers = find_model(model), workers or min(core_count(), MAX_WORKERS)
+    path, workers = find_model(model), workers or usable_cores()
     on_cpu, suffix = device in (None, "cpu"), path.suffix.lower()
     if suffix == ".pt":
         backend = _in_onnx(path, workers, threads) if onnx and on_cpu else None

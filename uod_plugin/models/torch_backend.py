@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from ultralytics.nn.autobackend import AutoBackend
 from ultralytics.utils.ops import xywh2xyxy
 from ultralytics.utils.torch_utils import select_device
 
-from uod_plugin.common.cores import core_count
+from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.errors import UodError
 from uod_plugin.infer.backends import Backend
 from uod_plugin.infer.nms import Nms, is_final
@@ -21,8 +22,6 @@ from uod_plugin.models.export_cache import onnx_copy
 from uod_plugin.models.info import info_of, restorer
 from uod_plugin.models.restoration import mark_input
 from uod_plugin.nn.timm_backbone import with_norms_folded
-
-MAX_THREADS = 8
 
 
 class TorchBackend(Backend):
@@ -79,24 +78,26 @@ def suppressed(predictions: Any, nms: Nms) -> torch.Tensor:
     return torch.nn.utils.rnn.pad_sequence(kept, batch_first=True).to(outputs.device)
 
 
-def hand_to_onnx(engine: Any, args: Any) -> None:
+def hand_to_onnx(engine: Any, args: Any, batch: int) -> None:
     """Have a predictor's or validator's `AutoBackend` run its checkpoint in ONNX Runtime, if that is on the CPU.
 
+    The images of a batch run side by side, which keeps more cores busy than several threads on one image do.
     An argument that tunes PyTorch keeps PyTorch, and so does any call that needs the network's insides.
     """
     network = engine.model
     if engine.format != "pt" or engine.device.type != "cpu" or args.compile or args.channels_last is not None:
         return
-    copy = onnx_copy(network, info_of(network), 1, min(core_count(), MAX_THREADS))
+    workers = min(batch, usable_cores())
+    copy = onnx_copy(network, info_of(network), workers, usable_cores() // workers)
     if copy:
-        network.forward = partial(_forward, copy, network.forward, list(network.modules()))
+        network.forward = partial(_forward, copy, ThreadPoolExecutor(workers), network.forward, list(network.modules()))
 
 
-def _forward(copy: Backend, in_torch: Any, layers: list[Any], images: Any, *args: Any, **kwargs: Any) -> Any:
+def _forward(copy: Backend, pool: Any, in_torch: Any, layers: list[Any], images: Any, *args: Any, **kwargs: Any) -> Any:
     is_watched = any(layer._forward_hooks or layer._forward_pre_hooks for layer in layers)
     if is_watched or args or any(kwargs.values()) or images.requires_grad:
         return in_torch(images, *args, **kwargs)
-    return torch.from_numpy(np.stack([copy(image[None]) for image in images.numpy()]))
+    return torch.from_numpy(np.stack(list(pool.map(copy, images.numpy()[:, None]))))
 
 
 def _first(output: Any) -> torch.Tensor:

@@ -8,7 +8,6 @@ from typing import Callable, Optional, Sequence
 
 import numpy as np
 
-from uod_plugin.data.clips import clips_of
 from uod_plugin.motion.background import HISTORY, STEP, Sample, estimate, stacked, stacked_at, window
 
 SHORTEST_CLIP = 3 * STEP + 1  # in a burst of fewer images, a fish moves too little to stay out of the background
@@ -25,6 +24,8 @@ class Stills:
     """Gives each image the input that `Estimator` would give it, were its clip a video. A short burst is photos."""
 
     def __init__(self, images: Sequence[Path], look_ahead: int) -> None:
+        from uod_plugin.data.clips import clips_of  # it brings SciPy, which a video does without
+
         clips = clips_of(images).values()
         self.places = {image: (clip, place) for clip in clips for place, image in enumerate(clip)}
         """Each image's clip and its place there, in the order that is quickest to go through."""

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.startup import collector_paused
 from uod_plugin.nn.row import Row
 
 # timm's blocks in which a norm directly follows a convolution, and the names of the two.
@@ -64,7 +65,8 @@ class TimmBackbone(nn.Module):
         self.network.load_state_dict(published.state_dict())
 
     def _create(self, pretrained: bool) -> Any:
-        import timm  # slow, and most models do without it
+        with collector_paused():
+            import timm  # slow, and most models do without it
 
         # A prefix such as `hf-hub:` would have timm download a model's definition, also for a name in a checkpoint.
         if not (re.fullmatch(r"[\w.-]+", str(self.name)) and timm.is_model(str(self.name))):

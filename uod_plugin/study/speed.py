@@ -8,11 +8,11 @@ from typing import Sequence
 
 import numpy as np
 
-from uod_plugin.common.cores import core_count
+from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.images import read_image
 from uod_plugin.infer import Detector
 from uod_plugin.integration.safe_loading import load_model
-from uod_plugin.models.torch_backend import MAX_THREADS, TorchBackend
+from uod_plugin.models.torch_backend import TorchBackend
 from uod_plugin.study import fingerprints, training
 from uod_plugin.study.outcome import Outcome, Speeds
 from uod_plugin.study.store import Job, read_json, write_json
@@ -49,7 +49,7 @@ def _time_side_by_side(models: Sequence[Path], files: Sequence[Path], device: st
 
     The models take turns, so that a change in the machine's load or clock falls on all alike.
     """
-    images, threads = list(map(read_image, files)), min(core_count(), MAX_THREADS)
+    images, threads = list(map(read_image, files)), usable_cores()
     backends = [TorchBackend(model, load_model(model).model, device or "", threads) for model in models]
     detectors = [Detector(backend, rect=False) for backend in backends]
     times = np.zeros((1 + _ROUNDS, len(models), len(images)))  # the first round warms up

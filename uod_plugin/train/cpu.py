@@ -1,4 +1,4 @@
-"""Fast training on a CPU."""
+"""Fast training and inference on a CPU."""
 
 from __future__ import annotations
 

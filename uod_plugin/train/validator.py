@@ -92,7 +92,7 @@ class UodValidator(ValLoading):
                 max((len(one["cls"]) for one in getattr(dataset, "labels", ())), default=0)
             )
         if self.may_export and len(dataset) >= WORTH_EXPORTING:
-            hand_to_onnx(model, self.args)
+            hand_to_onnx(model, self.args, self.args.batch)
         super().init_metrics(model)
         self.backgrounds: list[bool] = []
         self.image_root = os.path.commonpath([os.path.dirname(file) for file in dataset.im_files])
