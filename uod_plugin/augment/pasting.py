@@ -12,7 +12,8 @@ import numpy as np
 from uod_plugin.augment.cutouts import SMALLEST_CUT, Cutout
 from uod_plugin.augment.scene import Scene, log_uniform, shared_areas
 
-SMALLEST_PASTE = 10  # long side, in pixels
+SMALLEST_PASTE = 12  # long side, in pixels
+MARGIN = 0.03  # of a pasted animal's size, on each side: people leave about this much in the boxes that they draw
 FAINTEST = 7  # grey levels from the water, on average; a label on what cannot be seen teaches guessing
 SCHOOLS, CLUMPS = 0.12, 0.15  # shares of scenes; the others get strays
 MOST_STRAYS, MOST_IN_A_SCHOOL, MOST_IN_A_CLUMP = 4, 30, 10
@@ -48,7 +49,8 @@ def with_pasted(scene: Scene, cutouts: Groups, *, disguise: bool) -> Scene:
             _linger(background, added, left, top, is_resting=GHOSTS <= role < GHOSTS + RESTING)
         if role >= GHOSTS:
             frame[place] = cv2.add(frame[place], added, dtype=cv2.CV_8U)
-            xyxy, classes, hidden = np.vstack([xyxy, box]), np.append(classes, class_id), np.append(covered, 0)
+            drawn = (box + np.outer((-1, 1), 0.5 + MARGIN * size).ravel()).clip(0, np.tile(room, 2))
+            xyxy, classes, hidden = np.vstack([xyxy, drawn]), np.append(classes, class_id), np.append(covered, 0)
     return replace(scene, frame=frame, background=background, xyxy=xyxy, classes=classes)
 
 
