@@ -1,0 +1,97 @@
+"""Fish detectors on footage that they never trained on: the model card's table, at each model's default settings.
+
+    python benchmarks/fish_footage.py ../shared/data --out runs/footage --models uod-fish.pt old.pt
+
+With `--choose` it scores the parts on which settings may be chosen: OBSEA's train days, every other OzFish deployment
+and DeepFish's val sites. Scores already in `--out` are reused. It fails if the first model misses a target.
+"""
+
+import argparse
+import csv
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import spearmanr
+
+from uod_plugin.common.images import read_image
+from uod_plugin.evaluate.evaluation import evaluate
+from uod_plugin.infer import Detector, Tracker
+from uod_plugin.models.loading import load_backend
+
+USES = {"recording": {}, "live": {"look_ahead": 0}, "no background": {"motion": False}}
+
+
+def ozfish_counts(data: Path, choose: bool) -> dict:
+    """The labelled count of each frame, for half of the deployments."""
+    with (data / "ozfish/counted/counts.csv").open() as file:
+        counts = {data / "ozfish/counted" / row["image"]: int(row["fish"]) for row in csv.DictReader(file)}
+    deployments = sorted({image.name[:7] for image in counts})[0 if choose else 1 :: 2]
+    return {image: count for image, count in sorted(counts.items()) if image.name[:7] in deployments}
+
+
+def counted(found, conf: float = 0.0) -> int:
+    """As a survey counts a video of one frame."""
+    [tracked] = Tracker(conf).run([found])
+    return int(np.count_nonzero(tracked.track_id))
+
+
+def count_figures(ours: list, labelled: list) -> tuple:
+    """The median relative error, and the rank correlation."""
+    return float(np.median(np.abs(np.divide(ours, labelled) - 1))), float(spearmanr(ours, labelled)[0])
+
+
+def scores_of(model: str, data: Path, out: Path, choose: bool, imgsz) -> dict:
+    def map50(name: str, dataset: str, split: str, **options) -> dict:
+        folder = out / name
+        if not folder.exists():
+            evaluate(
+                [model], data / dataset / "data.yaml", folder, split=split, single_cls=True, imgsz=imgsz, **options
+            )
+        with (folder / "metrics.csv").open(encoding="utf-8-sig") as file:
+            return {row["group"]: float(row["map50"]) for row in csv.DictReader(file) if row["class"] == "all"}
+
+    scores = {"OBSEA, mAP50": map50("obsea", "obsea", "train" if choose else "val", motion=False)["all"]}
+    counts, stored = ozfish_counts(data, choose), out / "ozfish.json"
+    if not stored.exists():
+        detector = Detector(load_backend(model), imgsz=imgsz)
+        stored.write_text(json.dumps([counted(detector.detect(read_image(image))) for image in counts]))
+    error, correlation = count_figures(json.loads(stored.read_text()), list(counts.values()))
+    scores.update({"OzFish, median error of the count": error, "OzFish, rank correlation": correlation})
+    for use, options in USES.items():
+        sites = map50(use, "deepfish", "val" if choose else "test", by=r"^(\d+)_", **options)
+        scores.update({f"DeepFish, {use}, {site}": value for site, value in sites.items() if site != "all"})
+    return scores
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--models", nargs="+", default=["uod-fish.pt"])
+    parser.add_argument("--imgsz", type=int)
+    parser.add_argument("--choose", action="store_true")
+    args = parser.parse_args()
+
+    out = args.out / f"{'choose' if args.choose else 'report'}-{args.imgsz or 'default'}"
+    columns = [
+        scores_of(m, args.data, out / f"{n}-{Path(m).stem}", args.choose, args.imgsz) for n, m in enumerate(args.models)
+    ]
+    print(f"| | {' | '.join(args.models)} |\n" + "|---" * (len(columns) + 1) + "|")
+    for name in columns[0]:
+        print(f"| {name} | {' | '.join(f'{scores[name]:.3f}' for scores in columns)} |")
+    ours = columns[0]
+    met = {
+        "OBSEA": ours["OBSEA, mAP50"] >= 0.65,
+        "OzFish's error": ours["OzFish, median error of the count"] <= 0.3,
+        "OzFish's correlation": ours["OzFish, rank correlation"] >= 0.8,
+        "DeepFish on recordings": ours["DeepFish, recording, mean"] >= 0.75,
+        "DeepFish live": ours["DeepFish, live, mean"] >= ours["DeepFish, no background, mean"] - 0.01,
+    }
+    if not (args.choose or all(met.values())):
+        sys.exit(f"targets missed: {', '.join(name for name in met if not met[name])}")
+
+
+if __name__ == "__main__":
+    main()

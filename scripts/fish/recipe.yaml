@@ -1,0 +1,20 @@
+# How uod-fish.pt is trained, on top of YOLO-UOD2's defaults. A step has two mosaics of 640 px, about 16 crops.
+imgsz: 1024
+min_imgsz: 448
+motion: true
+crop: 0.625
+batch: 2
+nbs: 2
+epochs: 38
+warmup_epochs: 0.5
+backbone_lr: 0.5
+lrf: 0.02
+averaging: 0.15
+degrees: 0.0
+scale: 0.6
+copy_paste: 0.55
+water: 0.5
+cache: true
+val: false
+plots: false
+deterministic: false
