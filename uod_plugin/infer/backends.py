@@ -33,8 +33,8 @@ def describe(dimensions: Sequence[Any], metadata: Mapping[str, Any]) -> ModelInf
     info = ModelInfo.read(metadata)
     if info.task != "detect" or info.head == "RTDETRDecoder":
         raise UodError("is not a YOLO detection model")
-    fixed = [isinstance(side, int) and side > 0 for side in dimensions]
-    shape = [side if is_fixed else other for side, is_fixed, other in zip(dimensions, fixed, (1, 3, *info.imgsz))]
+    stated, fixed = (1, info.channels, *info.imgsz), [isinstance(side, int) and side > 0 for side in dimensions]
+    shape = [side if is_fixed else other for side, is_fixed, other in zip(dimensions, fixed, stated)]
     # An engine from trtexec has no metadata. Its folder's self-test shows that it is the right one.
     allowed = [[1, 3], [1, CHANNELS]] if info.motion or not metadata else [[1, 3]]
     if len(dimensions) != 4 or shape[:2] not in allowed or not all(shape):

@@ -31,7 +31,7 @@ def _yaml_model_load(stock: Callable[..., dict[str, Any]], path: Any) -> dict[st
 
 
 def _load(stock: Callable[..., None], model: Any, weights: Any, *args: Any, **kwargs: Any) -> None:
-    """Weights that learnt on restored pictures bring their restoration, unless the model states its own."""
+    """Weights that learnt on restored images bring their restoration, unless the model states its own."""
     stock(model, weights, *args, **kwargs)
     source = (weights.get("ema") or weights["model"]) if isinstance(weights, dict) else weights
     if "MotionModel" in (type(source).__name__, type(model).__name__):

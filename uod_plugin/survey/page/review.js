@@ -2,7 +2,7 @@
 
 const items = Array.from(document.querySelectorAll("script.item"), (element) => ({
   ...JSON.parse(element.textContent),
-  picture: element.nextElementSibling, // decoded only when it is shown
+  preview: element.nextElementSibling, // decoded only when it is shown
 }));
 const counts = items.filter((item) => item.species !== undefined);
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);

@@ -81,11 +81,11 @@ function show(item) {
 
 function drawFrame(item) {
   const [width, height] = item.size;
-  for (const image of [$("picture"), $("sharp")]) {
+  for (const image of [$("preview"), $("sharp")]) {
     image.setAttribute("width", width);
     image.setAttribute("height", height);
   }
-  $("picture").setAttribute("href", "data:image/jpeg;base64," + item.picture.textContent);
+  $("preview").setAttribute("href", "data:image/jpeg;base64," + item.preview.textContent);
   $("sharp").removeAttribute("href");
   $("sharp").style.visibility = "hidden";
   const outline = ([x1, y1, x2, y2, score], kind) => {
