@@ -79,7 +79,9 @@ def test_every_pasted_animal_has_a_tight_box_and_nothing_else_changes(disguise):
     assert disguise or (sample.frame >= WATER).all()  # a pale species stays pale
     covered = np.zeros_like(changed)
     for x1, y1, x2, y2 in sample.xyxy.astype(int):
-        assert bounds(changed[y1:y2, x1:x2]) == pytest.approx([0, 0, x2 - x1, y2 - y1], abs=2 + 0.03 * (x2 - x1 + y2 - y1))
+        assert bounds(changed[y1:y2, x1:x2]) == pytest.approx(
+            [0, 0, x2 - x1, y2 - y1], abs=2 + 0.03 * (x2 - x1 + y2 - y1)
+        )
         covered[y1:y2, x1:x2] = True
     assert not (changed & ~covered).any()
 

@@ -1,6 +1,7 @@
 """What version 0.1.0 stored still opens, and gives what it gave then."""
 
 import csv
+import importlib
 import json
 import os
 import shutil
@@ -94,3 +95,20 @@ def test_a_jetson_folder_passes_its_self_test_and_gives_its_boxes(released, boxe
     detector = Detector(open_tested(Folder(released / "jetson")), conf=0.1)
     with VideoReader(released / "dives" / "bay.mp4") as video:
         assert_same_rows([found.rows for found in detector.run(video)], boxes["tiny"], 0.1, 0.002, 0.1)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("evaluate.evaluation.evaluate", "evaluate.matching.match_all", "evaluate.metrics.score"),
+        *("evaluate.timing.time_models", "evaluate.truth.read_truth", "integration.safe_loading.load_model"),
+        *("motion.background.Estimator", "nn.restoration.RestorationLayer", "restore.batch.restore_files"),
+        *("restore.parse_restoration", "restore.search", "restore.uiqm", "study.running.run_study"),
+        *("survey.surveying.Settings", "survey.surveying.survey", "video.VideoReader", "video.VideoWriter"),
+        *("video.is_video", "data.importing.import_dataset", "data.check.check_dataset", "data.plots.draw_plots"),
+        *("data.split.split_dataset", "data.clips.frames_of", "data.clips.clips_of", "data.groups.groups_of"),
+    ],
+)
+def test_a_name_in_its_manual_is_still_there(name):
+    module, _, attribute = name.rpartition(".")
+    assert callable(getattr(importlib.import_module(f"uod_plugin.{module}"), attribute))
