@@ -18,6 +18,7 @@ from uod_plugin.data.similarity import COPY, SAME_VIEW, Neighbours
 _DOUBTFUL = 0.3  # of a view's clips: with more that look like pieces of one, the names are not trusted there
 _MIXED = 2 / 3  # of the nearest neighbours that a random split would put on the other side
 _ALIKE = 0.5  # the least similarity of a near-duplicate in a view that was split at random
+_NEXT_FRAME = 2  # times the distance from a frame to the nearest of its own clip
 _SHORT = 8  # images in a clip
 _FEWEST_READ, _MOST_READ = 400, 2000  # images, for a warning
 
@@ -60,7 +61,8 @@ class Evidence:
     """What a dataset's clips and pixels say together. Each array has a row for each image.
 
     `days` are YYYYMMDD or 0, `scenes` numbers each view on each day, and `duplicates` marks the neighbours that are
-    near-duplicates. `unnamed` marks images whose names are known to give no true clip.
+    near-duplicates, and `runs_on` those that continue another name's clip. `unnamed` marks images whose names are known
+    to give no true clip.
     """
 
     def __init__(
@@ -80,14 +82,27 @@ class Evidence:
         self.scenes = numbered(near.views * 10**8 + days)
         self._same_day = (days[:, None] == days[near.index]) | (days[:, None] * days[near.index] == 0)
         self.duplicates = near.is_duplicate & (self._same_day | (near.similarity >= COPY))
+        self.runs_on = self._runs_on()
         self.is_piece = self._pieces(time_digits)
         self.may_be_piece = self.is_piece | (self.is_guessed & (time_digits > 0))
+
+    def _runs_on(self) -> np.ndarray:
+        """Where one clip's last frame and another's first are about as alike as each is to its own clip's frames."""
+        near, clips = self.near, self.clips
+        order = np.lexsort(([origin.number or 0 for origin in self.origins], clips))
+        ends = np.zeros(len(clips), int)
+        ends[order] = np.diff(clips[order], n=2, prepend=-1, append=clips.max() + 1)  # -1 for a first, 1 for a last
+        ends *= self.is_guessed
+        is_own, distance = clips[near.index] == clips[:, None], 1 - near.similarity
+        step = np.where(is_own, distance, 1).min(axis=1)
+        is_near = (near.similarity >= SAME_VIEW) & (distance <= _NEXT_FRAME * np.minimum(step[:, None], step[near.index]))
+        return is_near & ~is_own & self._same_day & (ends[:, None] * ends[near.index] < 0)
 
     def _pieces(self, time_digits: np.ndarray) -> np.ndarray:
         """The images whose clip looks like a piece of the true one, as when a name ends in minutes and seconds."""
         near, clips, scenes = self.near, self.clips, self.scenes
         elsewhere = (clips[near.index] != clips[:, None]) & (near.similarity >= SAME_VIEW) & self._same_day
-        repeats = np.isin(clips, clips[near.pairs(elsewhere & self.duplicates)])
+        repeats = np.isin(clips, clips[near.pairs(elsewhere & self.duplicates | self.runs_on)])
         leans = np.isin(clips, clips[near.pairs(elsewhere[:, :1])])  # one of its images is most like another clip's
         interleaved = _mean(elsewhere[:, 0], scenes) > 0.5
         suspect = self.is_lone | repeats | (time_digits == 2) | (leans & ((time_digits > 0) | interleaved))

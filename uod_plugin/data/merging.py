@@ -104,7 +104,7 @@ def _merged(evidence: Evidence, cautious: bool, least_resemblance: float) -> Gro
         _resembling(evidence, np.flatnonzero(pieces & evidence.may_be_piece), least_resemblance),
         near.pairs(strays),
         near.panned[:, undated_lone[near.panned].all(axis=0)],
-        near.pairs(evidence.duplicates),
+        near.pairs(evidence.duplicates | evidence.runs_on),
     )
     return Grouping(evidence, groups)
 
