@@ -107,6 +107,20 @@ def test_two_dives_cannot_fill_three_parts(files, shared, name):
     assert not (files.root / "out").exists()
 
 
+@pytest.mark.parametrize("clips", [("9866_acanthopagrus_palmaris", "7623_F2"), ("7398_F1", "7398_NF2")])
+def test_two_dives_that_are_named_in_pieces_cannot_either(files, shared, clips):
+    frames = [image for clip in clips for image in sorted(shared.glob(f"deepfish/images/*/{clip}_f*.jpg"))]
+    data = write(files, [(f"take{chr(97 + n // 20)}_{n % 20:04d}", image) for n, image in enumerate(frames)])
+    with pytest.raises(UodError, match=r"without a leak.*--by groups\.csv"):
+        split_dataset(data, files.root / "out")
+
+
+def test_true_clips_of_one_real_site_are_split_by_their_names(files, shared):
+    frames = sorted(shared.glob("deepfish/images/*/7398_*.jpg"))
+    report = split_dataset(write(files, [(image.stem, image) for image in frames]), files.root / "out")
+    assert report.groups == len({image.stem.rpartition("_")[0] for image in frames})
+
+
 @pytest.mark.parametrize(
     "name", [lambda n: f"{n:x}z", lambda n: f"reef_{n:04d}", lambda n: f"fish/{n}"], ids=["no clip", "counter", "class"]
 )

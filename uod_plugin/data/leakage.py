@@ -89,13 +89,15 @@ class Evidence:
     def _runs_on(self) -> np.ndarray:
         """Where one clip's last frame and another's first are about as alike as each is to its own clip's frames."""
         near, clips = self.near, self.clips
-        order = np.lexsort(([origin.number or 0 for origin in self.origins], clips))
+        order = np.lexsort((np.array([origin.number or 0 for origin in self.origins], float), clips))
         ends = np.zeros(len(clips), int)
         ends[order] = np.diff(clips[order], n=2, prepend=-1, append=clips.max() + 1)  # -1 for a first, 1 for a last
         ends *= self.is_guessed
         is_own, distance = clips[near.index] == clips[:, None], 1 - near.similarity
         step = np.where(is_own, distance, 1).min(axis=1)
-        is_near = (near.similarity >= SAME_VIEW) & (distance <= _NEXT_FRAME * np.minimum(step[:, None], step[near.index]))
+        is_near = (near.similarity >= SAME_VIEW) & (
+            distance <= _NEXT_FRAME * np.minimum(step[:, None], step[near.index])
+        )
         return is_near & ~is_own & self._same_day & (ends[:, None] * ends[near.index] < 0)
 
     def _pieces(self, time_digits: np.ndarray) -> np.ndarray:

@@ -67,7 +67,7 @@ def groupings(evidence: Evidence, classes: Collection[str]) -> Iterator[Grouping
     by_name = _merged(named, False, _RESEMBLE)
     scenes, groups = named.scenes[named.is_guessed].tolist(), by_name.groups[named.is_guessed].tolist()
     if len(set(zip(scenes, groups))) > len(set(scenes)):
-        note = "clips that show the same view were told apart by their names"
+        note = "clips that show the same view were told apart by their names; if one dive has several, use --by"
         by_name = by_name._replace(note=note, is_last_resort=are_batches or by_name.groups.max() < _MANY_GROUPS)
     yield by_name
 
