@@ -58,6 +58,14 @@ def test_an_image_that_is_cut_short_is_named(share, train, slim, data):
         train(slim)
 
 
+def test_an_image_whose_end_is_zeros_is_named_before_training_and_by_check(train, slim, data):
+    image = data.parent / "images/train/train1.jpg"
+    image.write_bytes(image.read_bytes()[:-100] + bytes(1000))
+    with pytest.raises(UodError, match=r"train1\.jpg: cannot be read as an image: it is cut short; repair"):
+        train(slim)
+    assert check_dataset(data).ledger.count("skipped") == 1
+
+
 def test_missing_labels_are_an_error(train, slim, data):
     shutil.rmtree(data.parent / "labels/train")
     with pytest.raises(UodError, match="no labels were found"):

@@ -35,7 +35,7 @@ def read_image(path: Path, keep_depth: bool = False) -> np.ndarray:
     """
     try:
         data = path.read_bytes()
-        if _is_cut_jpeg(data):
+        if is_cut_jpeg(data):
             raise ValueError("it is cut short")
         if _stated_pixels(data) > MAX_PIXELS:
             raise ValueError(f"it exceeds the limit of {MAX_PIXELS // 10**6} megapixels")
@@ -81,7 +81,7 @@ def _stated_pixels(data: bytes) -> float:
         return float("inf") if type(error).__name__ == "DecompressionBombError" else 0
 
 
-def _is_cut_jpeg(data: bytes) -> bool:
+def is_cut_jpeg(data: bytes) -> bool:
     """Whether no end marker follows the image data. OpenCV would fill the rest with grey."""
     at = 2
     while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] != b"\xda" and at + 4 <= len(data):

@@ -10,12 +10,13 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from uod_plugin.common.images import MAX_PIXELS
+from uod_plugin.common.images import MAX_PIXELS, is_cut_jpeg
 from uod_plugin.common.progress import in_threads
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.similarity import COPY, Neighbours, fingerprint
 
-_UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+_UNKNOWN = (UnidentifiedImageError, ImportError)  # once imported, Ultralytics tries a HEIF plugin on such a file
+_UNREADABLE = (*_UNKNOWN, OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 _THUMBNAIL = 64
 _EXIF_ORIENTATION = 0x0112
 # Grey levels of the thumbnail. Each test leaves a frame alone if even one small animal stands out.
@@ -67,8 +68,10 @@ def preview(path: Path) -> np.ndarray:
 def _inspect(path: Path) -> ImageInfo:
     try:
         with Image.open(path) as image:
+            if image.format == "JPEG" and is_cut_jpeg(path.read_bytes()):  # Pillow accepts one that ends in zeros
+                raise ValueError("it is cut short")
             return _describe(image)
-    except UnidentifiedImageError:
+    except _UNKNOWN:
         return ImageInfo(fault="the image cannot be read: it is empty or of an unknown format")
     except _UNREADABLE as error:
         return ImageInfo(fault=f"the image cannot be read: {error}")

@@ -14,7 +14,8 @@ from ultralytics.data.utils import check_file_speeds, exif_size, get_split_fract
 from ultralytics.utils import LOGGER, NUM_THREADS, colorstr
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.data.dataset import Dataset
+from uod_plugin.common.images import read_image
+from uod_plugin.data.dataset import SPLITS, Dataset
 from uod_plugin.data.inspection import inspect_all
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.readers.yolo import list_images
@@ -43,7 +44,7 @@ class UodDataset(YOLODataset):
     def get_img_files(self, img_path: str | list[str]) -> list[str]:
         """The images that `uod data` would find: a list's relative paths never start at the working directory."""
         entries = tuple(map(Path, img_path if isinstance(img_path, list) else [img_path]))
-        split, ledger = "train" if self.augment else "val", Ledger()
+        split, ledger = next((split for split in SPLITS if self.data.get(split) == img_path), "val"), Ledger()
         dataset = Dataset(Path(self.data["yaml_file"]), Path(self.data["path"]), (), {split: entries})
         files = sorted(map(str, list_images(dataset, ledger)[split]))
         if ledger.findings:
@@ -123,7 +124,9 @@ def upright_shape(file: str) -> tuple[int, int]:
             width, height = exif_size(image)
             raw.seek(-2, 2)
             if image.format == "JPEG" and raw.read() != b"\xff\xd9":
-                image.load()  # bytes after the end do no harm; a file cut short fails here
+                read_image(Path(file))  # bytes after the end do no harm; a file cut short fails here
+    except UodError as error:
+        raise UodError(f"{error}; repair or remove it") from None
     except Exception as error:  # Pillow's decoders raise many types
         cause = "unknown format" if isinstance(error, ImportError) else error  # Ultralytics tried a HEIF plugin
         raise UodError(f"{file}: cannot be read as an image ({cause}); repair or remove it") from None
