@@ -101,7 +101,7 @@ def test_so_are_weights_of_another_network(here):
     ("text", "message"),
     [
         ("models: [a]\nmodels: [b]", "the key 'models' is given twice"),
-        ("models: [a\nseeds: 1", "line 2: is not valid YAML"),
+        ("models: [a\nseeds: 1", "study.yaml:2: is not valid YAML"),
         ("models: &a [*a]", "more than 50,000 values"),
         ("[" * 5000, "nested too deeply"),
         ("models: !!python/name:os.getcwd", "is not valid YAML"),
@@ -129,6 +129,11 @@ def test_runs_go_seed_by_seed_through_splits_models_and_grid(here):
     assert options == [[7, 0.01, 2, 0.9], [8, 0.001, 2, 0.9]]
 
 
+@pytest.mark.parametrize("recipe", ["new-sites", "paper", "underwater"])
+def test_every_recipe_can_be_a_studys_options(here, recipe):
+    assert planned(here, options={"cfg": f"cfg/recipes/{recipe}.yaml"})[0].job.options["optimizer"] != "auto"
+
+
 def test_only_the_very_same_run_shares_a_result(here):
     def files(**fields):
         job = planned(here, **fields)[0].job
@@ -148,6 +153,9 @@ def test_only_the_very_same_run_shares_a_result(here):
     seen.append(files()[0])
     shutil.copy("reef/images/val/2_f0001.jpg", "reef/images/val/2_f0000.jpg")
     seen.append(files()[0])
+    for clip in ("north", "south"):
+        (here / "reef/frames.csv").write_text(f"image,clip,frame\n1_f0000.jpg,{clip},0\n")
+        seen.append(files()[0])
     (here / "tiny.yaml").write_text((here / "tiny.yaml").read_text() + "recipe: own.yaml\n")
     for epochs in (3, 4):
         (here / "own.yaml").write_text(f"epochs: {epochs}\n")

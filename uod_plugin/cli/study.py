@@ -40,12 +40,10 @@ def study(
 
 
 def _option(word: str) -> tuple[str, Any]:
-    from uod_plugin.study.document import parse
+    from uod_plugin.data.dataset import parse_yaml
+    from uod_plugin.study.document import StudyLoader
 
     key, _, value = word.partition("=")
     if not key or not value:
         raise UodError(f"{quoted(word)}: an option has the form key=value, such as epochs=10")
-    try:
-        return key, parse(value)
-    except ValueError as error:
-        raise UodError(f"{quoted(word)}: {error}") from None
+    return key, parse_yaml(value, quoted(word), StudyLoader)

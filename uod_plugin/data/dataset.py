@@ -47,10 +47,13 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read_yaml(path: Path) -> Any:
-    """A YAML file's lists and mappings, with every scalar as text."""
-    text = read_text(path, limit_mib=4)
+    return parse_yaml(read_text(path, limit_mib=4), path)
+
+
+def parse_yaml(text: str, path: Path | str, loader: Any = _TextLoader) -> Any:
+    """Lists and mappings, by default with every scalar as text. An error names `path`."""
     try:
-        return yaml.load(text, _TextLoader)
+        return yaml.load(text, loader)
     except yaml.MarkedYAMLError as error:
         line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
         raise UodError(f"{path}{line}: is not valid YAML: {error.problem}") from None

@@ -11,32 +11,20 @@ import yaml
 from uod_plugin.common.text import quoted
 
 MAX_VALUES = 50_000  # with every alias written out
+_EXPONENT = re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$")
 _NAMES = ("title", "label", "models")
 
 
-class _Loader(yaml.SafeLoader):
+class StudyLoader(yaml.SafeLoader):
     """Reads `1e-3` as a number, and a date as text."""
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        _check_nodes(node)
+        return super().construct_document(node)
 
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), "+-0123456789")
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _loader, node: node.value)
 
-
-def parse(text: str) -> Any:
-    try:
-        loader = _Loader(text)
-        root = loader.get_single_node()
-        if root is None:
-            return None
-        _check_nodes(root)
-        return loader.construct_document(root)
-    except yaml.MarkedYAMLError as error:
-        line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ValueError(f"{line}is not valid YAML: {error.problem}") from None
-    except yaml.YAMLError as error:
-        raise ValueError(f"is not valid YAML: {str(error).splitlines()[0]}") from None
-    except RecursionError:
-        raise ValueError("is nested too deeply") from None
+StudyLoader.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, "+-0123456789")
+StudyLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda _loader, node: node.value)
 
 
 def _check_nodes(root: yaml.Node) -> None:

@@ -10,6 +10,7 @@ from uod_plugin.common.files import digest, sha256_of
 from uod_plugin.common.progress import in_threads
 from uod_plugin.data.dataset import Dataset
 from uod_plugin.data.folders import common_root
+from uod_plugin.data.frame_record import recorded
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.yolo_labels import LabelFinder
@@ -22,7 +23,7 @@ def of_values(*values: Any) -> str:
 
 
 def of_dataset(dataset: Dataset) -> dict[str, str]:
-    """For each part that has images: their names, bytes and labels. Where the dataset lies does not count."""
+    """For each part that has images: their names, bytes, labels and recorded clips. Its place does not count."""
     parts = {}
     for part, listed in list_images(dataset, Ledger()).items():
         images = sorted(listed)
@@ -30,7 +31,8 @@ def of_dataset(dataset: Dataset) -> dict[str, str]:
         files = [*images, *map(LabelFinder(), images)]
         contents = in_threads(lambda file: file and sha256_of(file), files, "Reading the data")
         names = [image.relative_to(root).as_posix() for image in images]
-        parts[part] = of_values(dataset.names, dataset.has_keypoints, names, contents)
+        origins = [origin for _, origin in recorded(images).values()]
+        parts[part] = of_values(dataset.names, dataset.has_keypoints, names, contents, *origins)
     return parts
 
 

@@ -20,7 +20,7 @@ from uod_plugin.train.pretrained import start_from
 
 _NOT_NEGATIVE = """epochs time patience workers lr0 lrf momentum weight_decay warmup_epochs warmup_momentum
 warmup_bias_lr close_mosaic box cls cls_pw dfl nbs multi_scale hsv_h hsv_s hsv_v degrees translate shear perspective
-flipud fliplr bgr mosaic mixup cutmix"""
+flipud fliplr bgr mosaic mixup cutmix copy_paste"""
 _OTHERS = """batch imgsz save_period cache device pretrained cls_remap optimizer verbose deterministic single_cls rect
 cos_lr amp fraction freeze compile channels_last val plots scale"""
 _TRAINING = {*_NOT_NEGATIVE.split(), *_OTHERS.split(), *DEFAULTS}

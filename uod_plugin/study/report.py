@@ -18,12 +18,10 @@ def write_report(outcome: Outcome, out: Path) -> None:
     made = [make(outcome) for make in (tables.accuracy, tables.classes, tables.groups, tables.cost)]
     made += [*comparisons.tests(outcome), tables.runs(outcome)]
     page = [f"# {markdown_text(outcome.study.title)}\n", "".join(f"- {markdown_text(n)}\n" for n in notes(outcome))]
-    texts = {}
+    texts, missing = {}, len(outcome.missing)
+    # A table is copied into a paper alone, so each says so itself.
+    partial = f" Incomplete: {missing} of {len(outcome.runs)} runs are missing." if missing else ""
     for table in made:
-        # A table is copied into a paper alone, so each says so itself.
-        partial = f" Incomplete: {len(outcome.missing)} of {len(outcome.runs)} runs are missing." * bool(
-            outcome.missing
-        )
         table = dataclasses.replace(table, caption=table.caption + partial)
         for suffix, write in ((".md", as_markdown), (".tex", as_latex), (".csv", as_csv)):
             texts[table.name + suffix] = write(table)

@@ -10,9 +10,10 @@ from typing import Any, Mapping, Sequence
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.text import quoted, read_text
+from uod_plugin.data.dataset import parse_yaml
 from uod_plugin.data.groups import TABLE
 from uod_plugin.integration.lookup import CFG
-from uod_plugin.study.document import once, parse
+from uod_plugin.study.document import StudyLoader, once
 from uod_plugin.study.schema import SplitEntry, StudyFile, validated
 
 MAX_RUNS = 2000
@@ -59,7 +60,7 @@ def read_study(study: str | Path, data: str | Path | None = None, options: Mappi
     """`study` is a file, or the name of one that ships. `data` and `options` replace the file's."""
     file = _find(Path(study))
     try:
-        return _study(file, validated(parse(read_text(file, limit_mib=1))), data, options or {})
+        return _study(file, validated(parse_yaml(read_text(file, limit_mib=1), file, StudyLoader)), data, options or {})
     except ValueError as error:
         raise UodError(f"{file}: {error}") from None
 

@@ -31,7 +31,7 @@ def measure(outcome: Outcome, images: Sequence[Path], device: str | None, out: P
     # Points of a grid that differ only in how they were trained are one network.
     first: dict[str, Job] = {}
     for label, job in jobs.items():
-        inputs = [job.options.get(name) for name in ("restore", "motion", "look_ahead")]
+        inputs = [job.options.get(name) for name in ("restore", "motion", "look_ahead", "min_imgsz")]
         network = fingerprints.of_values(job.model, outcome.results[job.training].imgsz, inputs)
         jobs[label] = first.setdefault(network, job)
     file, timed = out / "speed.json", [job.training for job in first.values()]
