@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 from unittest import mock
 
 import cv2
@@ -69,6 +70,20 @@ def test_numbered_photos_of_different_scenes_cannot_teach_motion(train, dives, t
         cv2.imwrite(str(file), cv2.resize(rng.integers(0, 256, (20, 36, 3), np.uint8), (320, 180)))
     with pytest.raises(UodError, match="from a fixed camera"):
         train("yolo-uod2.yaml", data=str(root / "data.yaml"), motion=True, pretrained=False)
+
+
+def test_a_burst_gets_no_background_in_training_as_in_val(train, dives, tmp_path, monkeypatch):
+    monkeypatch.setattr(crop_dataset, "MADE_UP_BACKGROUND", 0)
+    root = shutil.copytree(dives, tmp_path / "bursts")
+    for number in (12, 13):
+        (root / "images" / f"reef_{number}.png").unlink()
+    dataset = train("uod-fish.pt", data=str(root / "data.yaml"), copy_paste=0).trainer.train_loader.dataset
+    samples = [dataset[index % len(dataset)] for index in range(120)]
+    assert {Path(s["im_file"]).name[:3] for s in samples if s["img"][6].min() < 50} == {"bay"}
+    for file in root.glob("images/bay_*"):
+        file.unlink()
+    with pytest.raises(UodError, match="no clip of 13 or more"):
+        train("uod-fish.pt", data=str(root / "data.yaml"), motion=True)
 
 
 def test_short_clips_of_a_large_dataset_still_get_backgrounds(train, monkeypatch):

@@ -1,7 +1,10 @@
 """Training on several datasets at once."""
 
+import pickle
+import shutil
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -9,6 +12,8 @@ import pytest
 from ultralytics import YOLO
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.integration.lookup import CFG
+from uod_plugin.train import crop_dataset, data_yaml
 from uod_plugin.train.mix import read_mix
 
 MIX = """
@@ -79,6 +84,44 @@ def test_the_yolo_command_mixes_for_a_stock_model_and_records_the_file(yolo, set
     assert Path(recorded) == sets / "mix.yaml"
 
 
+def test_a_leak_is_blamed_on_the_dataset_that_holds_the_val_images(make_dataset, tmp_path, log):
+    data = make_dataset(tmp_path / "reef", {"train": 4, "val": 2})
+    for file in data.parent.glob("*/*/*"):  # numbered photos
+        file.rename(file.with_name(file.name.replace("train", "001").replace("val", "002")))
+    shutil.copytree(data.parent, tmp_path / "pooled")
+    (tmp_path / "pooled/data.yaml").write_text(data.read_text().replace("images/train", "images"))
+    (tmp_path / "mix.yaml").write_text("- data: pooled/data.yaml")
+    train(tmp_path, imgsz=128)
+    [warning] = [message for message in log.messages if "the split leaks" in message]
+    assert str(tmp_path / "pooled/data.yaml") in warning and "2 of the 2 val images" in warning
+
+
+def test_a_packaged_dataset_is_found_in_the_datasets_folder(sets, monkeypatch):
+    monkeypatch.setattr(data_yaml, "DATASETS_DIR", sets)
+    (sets / "mix.yaml").write_text("- data: reef/data.yaml\n  classes: {crab: background}")
+    main, _ = read_mix(sets / "mix.yaml", CFG / "datasets" / "aquarium.yaml")
+    assert main.dataset.splits["train"] == (sets / "aquarium/train/images",)
+
+
+def test_a_dataset_without_images_and_a_mix_without_boxes_are_refused(sets):
+    (sets / "mix.yaml").write_text("- {data: reef/data.yaml, weight: 0}" + MIX.replace(": fish", ": ignore"))
+    with pytest.raises(UodError, match="none of the datasets has a box"):
+        train(sets)
+    shutil.rmtree(sets / "tank" / "images")
+    with pytest.raises(UodError, match=r"tank.data\.yaml: the 'train' path does not exist"):
+        train(sets)
+
+
+def test_spawned_workers_share_the_caches_limit(sets, monkeypatch):
+    monkeypatch.setattr(crop_dataset, "CACHE_BYTES", 7 * 160 * 96 * 3)
+    dataset = train(sets, cache=True, restore="wiener", copy_paste=0).trainer.train_loader.dataset
+    dataset.images_changed()
+    worker = pickle.loads(pickle.dumps(dataset))
+    monkeypatch.setattr(crop_dataset, "get_worker_info", lambda: SimpleNamespace(num_workers=2))
+    assert all(worker[0]["img"].shape == (3, 64, 64) for _ in range(50))
+    assert len(worker.cached) == 3
+
+
 def test_a_head_that_cannot_ignore_a_region_refuses_to_be_asked(sets):
     with pytest.raises(UodError, match="only YOLO-UOD2's head"):
         train(sets, "yolo26n.yaml")
@@ -104,7 +147,8 @@ def test_a_file_saved_on_windows_reads_the_same(sets, saved):
         ("- {data: reef/data.yaml, weight: 0}", "the weight 0"),
         ("- data: lost.yaml", "lost.yaml"),
         ("data: [", "not valid YAML"),
-        ("", "list"),
+        ("", "must be a list"),
+        ("- tank/data.yaml", "dataset 1: must be a list of entries such as"),
     ],
 )
 def test_a_mistake_is_named(sets, text, cause):

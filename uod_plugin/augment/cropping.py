@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 
 from uod_plugin.augment.scene import IGNORED, Scene, log_uniform
+from uod_plugin.common.images import PADDING
 from uod_plugin.motion.background import CHANNELS, stacked
 
-PADDING = 114
 TILE, SMALLEST_TILE = 256, 64  # a crop's usual side, and the least room that is worth filling
 ON_AN_ANIMAL = 0.7  # of crops; most of a survey's pixels are empty water
 ANY_SIZE = 0.35  # of those show their animal at any size, from a speck to one that fills the room

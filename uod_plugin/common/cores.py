@@ -8,6 +8,6 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def usable_cores() -> int:
-    """How many of them one job keeps busy. Past Ultralytics' own ceiling, more cost memory and gain little."""
-    return min(core_count(), 8)
+def usable_cores(jobs: int = 1) -> int:
+    """How many of them each job keeps busy. Past Ultralytics' own ceiling, more cost memory and gain little."""
+    return min(core_count() // jobs, 8)

@@ -9,10 +9,8 @@ from typing import Iterator
 
 import torch
 
-from uod_plugin.common.cores import core_count
+from uod_plugin.common.cores import usable_cores
 from uod_plugin.integration import activation
-
-MAX_THREADS = 8  # Ultralytics' own ceiling
 
 
 def has_bfloat16() -> bool:
@@ -24,7 +22,7 @@ def has_bfloat16() -> bool:
 def use_all_cores(processes: int) -> None:
     """Ultralytics leaves a core to its data loaders, though it starts none on a CPU. OMP_NUM_THREADS overrides."""
     requested = activation.requested_threads or ""
-    threads = int(requested) if requested.isdecimal() and processes < 2 else min(core_count() // processes, MAX_THREADS)
+    threads = int(requested) if requested.isdecimal() and processes < 2 else usable_cores(processes)
     torch.set_num_threads(max(threads, 1))
 
 

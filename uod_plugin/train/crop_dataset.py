@@ -12,6 +12,7 @@ from typing import Any, Sequence
 import cv2
 import numpy as np
 import torch
+from torch.utils.data import get_worker_info
 from ultralytics.utils import LOGGER
 from ultralytics.utils.ops import xywhn2xyxy, xyxy2xywhn
 
@@ -22,15 +23,17 @@ from uod_plugin.augment.distractors import with_debris, with_flicker, with_marin
 from uod_plugin.augment.pasting import with_pasted
 from uod_plugin.augment.scene import IGNORED, Scene
 from uod_plugin.augment.water import in_grey, in_other_water
+from uod_plugin.common.errors import UodError
 from uod_plugin.common.images import read_image
 from uod_plugin.data.clips import clips_of
 from uod_plugin.data.yolo_labels import LabelFinder, read_outlines
 from uod_plugin.motion.background import LOOK_AHEAD, STEP, Sample, estimate, window
+from uod_plugin.motion.stills import SHORTEST_CLIP
 from uod_plugin.train.dataset import UodDataset
 from uod_plugin.train.mix import Source, labels_of
 
 SAMPLE_BYTES = 2 << 30  # of backgrounds' samples in memory; a larger dataset has them further apart
-CACHE_BYTES = 6 << 30  # of full-size images, with `cache=True`
+CACHE_BYTES = 6 << 30  # of full-size images, with `cache=True`, in all of a loader's workers together
 MOST_CUTOUTS = 2000  # from clips, and as many from outlines
 BY_CLIP = 0.5  # of crops come from a clip drawn at random, so that short clips are not drowned by long ones
 # Shares of crops: of clips, of photos under `motion=True`, of those with pasting, and of those with `water`.
@@ -44,25 +47,25 @@ class CropDataset(UodDataset):
         self, *, crop: float, water: float, motion: bool, min_imgsz: int | None, mix: Sequence[Source], **kwargs: Any
     ) -> None:
         self.water, self.motion, self.mix = water, motion, mix
-        self.cached: dict[int, np.ndarray] = {}
-        self.cache_room = CACHE_BYTES if kwargs.pop("cache") else 0
+        self.cache_bytes = CACHE_BYTES if kwargs.pop("cache") in (True, "ram") else 0
         self.side = max(round(crop * kwargs["imgsz"] / kwargs["stride"]), 2) * kwargs["stride"]
         super().__init__(**kwargs)
         self.min_imgsz = min(min_imgsz or self.imgsz, self.imgsz)
         self.sources = [self._source(number) for number in range(max(len(mix), 1))]
         self.clips = [clip for clips, _ in self.sources for clip in clips]
         self.places = {index: (n, place) for n, clip in enumerate(self.clips) for place, index in enumerate(clip)}
-        filmed = [index for clip in self.clips if len(clip) > STEP for index in clip]
         if motion:
-            LOGGER.info(
-                f"{self.prefix}{len(filmed):,} of {len(self.labels):,} images lie in clips that can give a background"
-            )
-        pixels = sum(math.prod(self.labels[index]["shape"]) * min(self._zoom(index), 1) ** 2 for index in filmed)
+            filmed = sum(len(clip) for clip in self.clips if len(clip) >= SHORTEST_CLIP)
+            LOGGER.info(f"{self.prefix}{filmed:,} of {self.ni:,} images lie in clips that can give a background")
+        sampled = [index for clip in self.clips if len(clip) > STEP for index in clip]
+        pixels = sum(math.prod(self.labels[index]["shape"]) * min(self._zoom(index), 1) ** 2 for index in sampled)
         self.step = max(STEP, math.ceil(3.5 * pixels / SAMPLE_BYTES))
         self.images_changed()
 
     def images_changed(self) -> None:
         """Take the pixels that are kept in memory. Called again once `load_image` restores."""
+        self.cached: dict[int, np.ndarray] = {}
+        self.cache_room = self.cache_bytes
         self.samples = [self._samples(clip) for clip in self.clips]
         self.cutouts = self._cut_from_clips() + self._cut_along_outlines() if self.hyp.copy_paste else []
         if self.cutouts:
@@ -76,6 +79,8 @@ class CropDataset(UodDataset):
             return super().get_labels()
         parts = (labels_of(source, self.fraction, self.prefix) for source in self.mix)
         labels = [{**label, "source": number} for number, part in enumerate(parts) for label in part]
+        if not any(len(label["cls"]) for label in labels):
+            raise UodError("mix=: none of the datasets has a box of the run's classes")
         self.shapes = {label["im_file"]: label["shape"] for label in labels}
         self.im_files = [label["im_file"] for label in labels]
         return labels
@@ -107,7 +112,7 @@ class CropDataset(UodDataset):
 
     @staticmethod
     def collate_fn(batch: list[dict[str, Any]]) -> dict[str, Any]:
-        """The images stay channels-last in memory, which saves a third of a step on a CPU."""
+        """The images stay channels-last in memory, as they were drawn, which saves transposing them."""
         collated = UodDataset.collate_fn([{**sample, "img": sample["img"].permute(1, 2, 0)} for sample in batch])
         return {**collated, "img": collated["img"].permute(0, 3, 1, 2)}
 
@@ -118,7 +123,7 @@ class CropDataset(UodDataset):
         return random.choice(images) if in_turn is None else in_turn
 
     def _crop(self, index: int, room: tuple[int, int]) -> Scene:
-        scene, hyp, is_filmed = self._scene(index), self.hyp, len(self.clips[self.places[index][0]]) > STEP
+        scene, hyp, is_filmed = self._scene(index), self.hyp, self._clip_length(index) >= SHORTEST_CLIP
         if self.motion and is_filmed:
             scene = replace(scene, background=self._background(index, scene.frame))
         zoom = self._zoom(index) * max(self.labels[index]["shape"]) / max(scene.frame.shape[:2])
@@ -146,17 +151,22 @@ class CropDataset(UodDataset):
 
     def _frame(self, index: int) -> np.ndarray:
         """At full size; but a clip's frames no larger than in prediction, so that their samples fit in memory."""
-        if self.restoration:  # it is defined at the network's scale
-            return self.load_image(index)[0]
         if index in self.cached:
             return self.cached[index]
-        frame, zoom = read_image(Path(self.im_files[index])), self._zoom(index)
-        if zoom < 1 and len(self.clips[self.places[index][0]]) > STEP and (self.motion or self.hyp.copy_paste):
-            frame = cv2.resize(frame, None, fx=zoom, fy=zoom)
-        if frame.nbytes < self.cache_room:
+        if self.restoration:  # it is defined at the network's scale
+            frame = self.load_image(index)[0]
+        else:
+            frame, zoom = read_image(Path(self.im_files[index])), self._zoom(index)
+            if zoom < 1 and self._clip_length(index) > STEP and (self.motion or self.hyp.copy_paste):
+                frame = cv2.resize(frame, None, fx=zoom, fy=zoom)
+        cost = frame.nbytes * getattr(get_worker_info(), "num_workers", 1)  # each fills a cache of its own
+        if cost < self.cache_room:
             self.cached[index] = frame
-            self.cache_room -= frame.nbytes
+            self.cache_room -= cost
         return frame
+
+    def _clip_length(self, index: int) -> int:
+        return len(self.clips[self.places[index][0]])
 
     def _scene(self, index: int) -> Scene:
         frame, label = self._frame(index), self.labels[index]
@@ -169,9 +179,8 @@ class CropDataset(UodDataset):
         """One dataset's clips and its images, as indices."""
         labels = enumerate(self.labels)
         index_of = {Path(label["im_file"]): index for index, label in labels if label.get("source", 0) == source}
-        return [[index_of[image] for image in clip] for clip in clips_of(list(index_of)).values()], list(
-            index_of.values()
-        )
+        clips = [[index_of[image] for image in clip] for clip in clips_of(list(index_of)).values()]
+        return clips, list(index_of.values())
 
     def _background(self, index: int, frame: np.ndarray) -> np.ndarray | None:
         clip, place = self.places[index]

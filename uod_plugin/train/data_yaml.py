@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable
 
@@ -9,22 +10,15 @@ from ultralytics.utils import DATASETS_DIR, ROOT, YAML
 from ultralytics.utils.checks import check_file
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.data.dataset import read_dataset
+from uod_plugin.data.dataset import Dataset, read_dataset
 from uod_plugin.integration.lookup import CFG
 
 
 def load_data(stock: Callable[..., dict[str, Any]], name: str | Path, split: str = "val") -> dict[str, Any]:
     """Stands in for `check_det_dataset`, which is `stock`."""
     file = _find(stock, name, split)
-    dataset = read_dataset(file)
-    document = YAML.load(file)
-    splits = dict(dataset.splits)
-    root = dataset.root
-    if not root.exists() and _is_packaged(file):  # these name a folder in Ultralytics' datasets directory
-        root = DATASETS_DIR / document["path"]
-        splits = {key: tuple(root / p.relative_to(dataset.root) for p in paths) for key, paths in splits.items()}
-
-    split = split or "val"
+    dataset, document = locate_dataset(file), YAML.load(file)
+    splits, split = dataset.splits, split or "val"
     if split not in splits:
         hint = "; `uod data split` makes one" if split == "val" else ""
         raise UodError(f"{file}: has no '{split}' split{hint}")
@@ -33,15 +27,28 @@ def load_data(stock: Callable[..., dict[str, Any]], name: str | Path, split: str
             hint = " The file says where to get the data." if _is_packaged(file) else ""
             hint += " Its `download:` is never run." if document.get("download") else ""
             raise UodError(f"{file}: the {split} images are not at {path}.{hint}")
+    return {**as_dict(dataset), "channels": document.get("channels", 3)}
+
+
+def as_dict(dataset: Dataset) -> dict[str, Any]:
     return {
-        **{key: str(paths[0]) if len(paths) == 1 else [str(path) for path in paths] for key, paths in splits.items()},
-        "path": root,
+        **{key: str(paths[0]) if len(paths) == 1 else list(map(str, paths)) for key, paths in dataset.splits.items()},
+        "path": dataset.root,
         "yaml_file": str(dataset.file),
         "names": dict(enumerate(dataset.names)),
         "nc": len(dataset.names),
         "has_keypoints": dataset.has_keypoints,
-        "channels": document.get("channels", 3),
     }
+
+
+def locate_dataset(file: Path) -> Dataset:
+    """`read_dataset`, also for a packaged YAML, which names a folder in Ultralytics' datasets directory."""
+    dataset = read_dataset(file)
+    if dataset.root.exists() or not _is_packaged(file):
+        return dataset
+    root = DATASETS_DIR / YAML.load(file)["path"]
+    splits = {key: tuple(root / p.relative_to(dataset.root) for p in paths) for key, paths in dataset.splits.items()}
+    return replace(dataset, root=root, splits=splits)
 
 
 def _find(stock: Callable[..., dict[str, Any]], name: str | Path, split: str) -> Path:

@@ -12,7 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from uod_plugin.augment.scene import IGNORED
 from uod_plugin.common.classes import class_key
 from uod_plugin.common.errors import UodError
-from uod_plugin.data.dataset import Dataset, read_dataset, read_yaml
+from uod_plugin.data.dataset import Dataset, read_yaml
+from uod_plugin.train.data_yaml import as_dict, locate_dataset
 from uod_plugin.train.dataset import UodDataset
 
 BACKGROUND = -2
@@ -42,17 +43,18 @@ class Source:
 
 def read_mix(file: Path, data: Path) -> list[Source]:
     """The sources of a run. That of `data=`, which names the run's classes, has the weight 1 unless it is listed."""
-    main = read_dataset(data)
+    main = locate_dataset(data)
     try:
         entries = TypeAdapter(List[_Entry]).validate_python(read_yaml(file))
     except ValidationError as error:
         first = error.errors()[0]
         place = "".join(f"dataset {key + 1}: " if isinstance(key, int) else f"{key}: " for key in first["loc"])
-        raise UodError(f"{file}: {place}{first['msg']}") from None
+        cause = first["msg"] if first["loc"][1:] else "must be a list of entries such as `- data: reef.yaml`"
+        raise UodError(f"{file}: {place}{cause}") from None
     sources = {main.file: Source(main, 1, 1, tuple(range(len(main.names))))}
     listed = set()
     for entry in entries:
-        dataset = read_dataset(file.parent / Path(entry.data.replace("\\", "/")).expanduser())
+        dataset = locate_dataset(file.parent / Path(entry.data.replace("\\", "/")).expanduser())
         if dataset.file in listed or "train" not in dataset.splits:
             raise UodError(
                 f"{file}: {entry.data} {'is listed twice' if dataset.file in listed else 'has no train split'}"
@@ -90,10 +92,8 @@ def _class_ids(file: Path, entry: _Entry, dataset: Dataset, names: Sequence[str]
 def labels_of(source: Source, fraction: float = 1.0, prefix: str = "") -> list[dict[str, Any]]:
     """Ultralytics' labels of a source's training images, in the run's classes, with the ignored boxes apart."""
     dataset, labels = source.dataset, []
-    names = {"nc": len(dataset.names), "names": dict(enumerate(dataset.names))}
-    data = {"yaml_file": dataset.file, "path": dataset.root, "has_keypoints": dataset.has_keypoints, **names}
-    folders, prefix = list(map(str, dataset.splits["train"])), f"{prefix}{dataset.file}: "
-    for label in UodDataset(img_path=folders, data=data, augment=False, fraction=fraction, prefix=prefix).labels:
+    data, prefix = as_dict(dataset), f"{prefix}{dataset.file}: "
+    for label in UodDataset(img_path=data["train"], data=data, augment=False, fraction=fraction, prefix=prefix).labels:
         ids, boxes = np.array(source.class_ids, np.float32)[label["cls"].astype(int)], label["bboxes"]
         kept = ids[:, 0] >= 0
         labels.append({**label, "cls": ids[kept], "bboxes": boxes[kept], "ignored": boxes[ids[:, 0] == IGNORED]})

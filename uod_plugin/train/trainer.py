@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any, ClassVar, Mapping
 
@@ -18,7 +19,8 @@ from uod_plugin.integration.options import DEFAULTS
 from uod_plugin.integration.ownership import MODEL_OPTIONS, has_our_layers
 from uod_plugin.models import motion, restoration
 from uod_plugin.models.info import FITTED, calibrate, info_of
-from uod_plugin.motion.background import CHANNELS, STEP
+from uod_plugin.motion.background import CHANNELS
+from uod_plugin.motion.stills import SHORTEST_CLIP
 from uod_plugin.train.checkpoints import AtomicCheckpoints
 from uod_plugin.train.crop_dataset import CropDataset
 from uod_plugin.train.dataset import UodDataset
@@ -98,7 +100,7 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
         restore = model.yaml.get("restore")
         if moving:
             motion.refuse_restoration(restore)
-        found = restoration_for(self, restore, size, self._training_files)
+        found = restoration_for(self, restore, size, lambda: list(chain(*self._training_sets())))
         restoration.record(model, found)
         # Until the callback has run, the model restores its own input if it can: INT8 calibration comes before that.
         restoration.mark_input(model, restored=bool(found and not found.in_graph))
@@ -125,11 +127,10 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
             if not asked:
                 return False
             raise UodError(f"{self.args.data}: motion=True needs colour images, not {self.data['channels']} channels")
-        if motion.has_a_fixed_view(
-            clips_of(list(map(Path, self._training_files()))).values(), int(np.max(self.args.imgsz))
-        ):
+        clips = (clip for files in self._training_sets() for clip in clips_of(list(map(Path, files))).values())
+        if motion.has_a_fixed_view((c for c in clips if len(c) >= SHORTEST_CLIP), int(np.max(self.args.imgsz))):
             return True
-        clip = f"clip of over {STEP} training frames from a fixed camera, named like dive3_0012.jpg"
+        clip = f"clip of {SHORTEST_CLIP} or more training frames from a fixed camera, named like dive3_0012.jpg"
         cause = f"{self.args.data}: has no {clip}"
         if asked:
             raise UodError(f"{cause}, so motion=True has no background to learn from")
@@ -139,10 +140,11 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
     def _mix(self, options: dict[str, Any]) -> list[Source]:
         return read_mix(Path(options["mix"]), Path(self.data["yaml_file"])) if options.get("mix") else []
 
-    def _training_files(self) -> list[str]:
+    def _training_sets(self) -> list[list[str]]:
+        """The images of each dataset."""
         if mix := self._mix(self.uod_options):
-            return [label["im_file"] for source in mix for label in labels_of(source)]
-        return UodDataset(img_path=self.data["train"], data=self.data, augment=False).im_files
+            return [[label["im_file"] for label in labels_of(source)] for source in mix]
+        return [UodDataset(img_path=self.data["train"], data=self.data, augment=False).im_files]
 
     def _refuse_changes(self, spec: dict[str, Any], size: int) -> None:
         recorded = {**DEFAULTS, **spec.get(RUN_KEY, {}), **spec}
@@ -208,9 +210,11 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
         in_use = [f"{name}={value}" for name, value in options.items() if value != DEFAULTS[name]]
         if in_use:
             LOGGER.info(f"uod_plugin: {', '.join(in_use)}")
-        leak = leak_warning(*(list(map(Path, x.dataset.im_files)) for x in (self.train_loader, self.test_loader)))
-        if leak:
-            LOGGER.warning(leak)
+        # One dataset at a time: beside another, a folder of numbered photos would read as a clip.
+        train, val = self.train_loader.dataset, list(map(Path, self.test_loader.dataset.im_files))
+        for source, labels in groupby(train.labels, lambda label: label.get("source")):
+            if leak := leak_warning([Path(label["im_file"]) for label in labels], val):
+                LOGGER.warning(leak if source is None else f"{train.mix[source].dataset.file}: {leak}")
 
     def _report_frozen(self) -> None:
         """Ultralytics lists each tensor, and its manual's `freeze=10` suits only its own backbones."""
