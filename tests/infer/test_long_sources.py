@@ -7,6 +7,8 @@ import torch
 from ultralytics import YOLO
 
 from uod_plugin.data.demo import NAMES, draw_scene
+from uod_plugin.infer import Detector
+from uod_plugin.models.loading import load_backend
 from uod_plugin.video import VideoReader
 
 
@@ -84,3 +86,20 @@ def test_hooks_and_embeddings_still_reach_the_network(released, long):
     model.predictor.model.model.model[0].register_forward_hook(lambda *_: seen.append(1))
     boxes(model, image)
     assert seen == [1]
+
+
+def test_what_a_hook_changes_stays_out_of_the_cache(released, long, assert_same_rows, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    video, hooked = long / "videos" / "dive.avi", YOLO(released / "tiny.pt")
+    hooked.model.model[-1].cv3[0][-1].register_forward_hook(lambda _layer, _inputs, logits: logits + 3)
+    raised, plain = (boxes(model, video, conf=0.5) for model in (hooked, YOLO(released / "tiny.pt")))
+    assert sum(map(len, raised)) > sum(map(len, plain)) + 100
+    assert_same_rows(plain, boxes(YOLO(released / "tiny.pt"), video, conf=0.5, channels_last=True), 0.01, 0.001, 0.5)
+
+
+def test_a_cache_that_cannot_be_written_costs_only_time(released, tmp_path, monkeypatch):
+    (tmp_path / "uod_plugin").touch()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    backend = load_backend(released / "tiny.pt")
+    assert backend.runtime == "ONNX Runtime"
+    assert len(Detector(backend, conf=0.0001).detect(draw_scene(np.random.default_rng(0), 96)[0]))

@@ -104,6 +104,7 @@ def _folder() -> Path:
 
 
 def _file(contents: str, suffix: str) -> Path:
-    # This file's date changes with each installation, whatever the version says.
-    makers = [os.path.getmtime(__file__), *map(version, ("ultralytics", "torch", "timm"))]
+    # These dates change with each installation, whatever the version says, and when a layer's code is edited.
+    code = [Path(__file__), *Path(__file__).parents[1].glob("nn/*.py")]
+    makers = [max(map(os.path.getmtime, code)), *map(version, ("ultralytics", "torch", "timm"))]
     return _folder() / (digest(f"{contents} {makers}".encode())[:24] + suffix)

@@ -87,15 +87,20 @@ def hand_to_onnx(engine: Any, args: Any, batch: int) -> None:
     network = engine.model
     if engine.format != "pt" or engine.device.type != "cpu" or args.compile or args.channels_last is not None:
         return
-    workers = min(batch, usable_cores())
+    layers, workers = list(network.modules()), min(batch, usable_cores())
+    if _has_hooks(layers):  # a trace would call them, and the cached copy would keep what they change
+        return
     copy = onnx_copy(network, info_of(network), workers, usable_cores() // workers)
     if copy:
-        network.forward = partial(_forward, copy, ThreadPoolExecutor(workers), network.forward, list(network.modules()))
+        network.forward = partial(_forward, copy, ThreadPoolExecutor(workers), network.forward, layers)
+
+
+def _has_hooks(layers: list[Any]) -> bool:
+    return any(layer._forward_hooks or layer._forward_pre_hooks for layer in layers)
 
 
 def _forward(copy: Backend, pool: Any, in_torch: Any, layers: list[Any], images: Any, *args: Any, **kwargs: Any) -> Any:
-    is_watched = any(layer._forward_hooks or layer._forward_pre_hooks for layer in layers)
-    if is_watched or args or any(kwargs.values()) or images.requires_grad:
+    if _has_hooks(layers) or args or any(kwargs.values()) or images.requires_grad:
         return in_torch(images, *args, **kwargs)
     return torch.from_numpy(np.stack(list(pool.map(copy, images.numpy()[:, None]))))
 
