@@ -1,6 +1,7 @@
 """`yolo predict` on video files, with one of our models."""
 
 import av
+import cv2
 import numpy as np
 from ultralytics import YOLO
 
@@ -40,3 +41,16 @@ def test_batches_end_with_their_video(checkpoint, tmp_path):
     write_video(tmp_path / "b.mp4", 4)
     results = YOLO(checkpoint).predict(tmp_path, batch=3)
     assert [result.path[-5] for result in results] == list("aaaaabbbb")
+
+
+def test_images_that_are_cut_short_or_too_large_are_named_and_the_rest_is_done(released, tmp_path, monkeypatch):
+    monkeypatch.setattr("uod_plugin.common.images.MAX_PIXELS", 100 * 100)
+    noise = np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)
+    for name, side in {"a": 96, "cut": 96, "large": 128, "z": 96}.items():
+        cv2.imwrite(str(tmp_path / f"{name}.jpg"), noise[:side, :side])
+    (tmp_path / "cut.jpg").write_bytes((tmp_path / "cut.jpg").read_bytes()[:3000])
+    model = YOLO(released / "tiny.pt")
+    assert [result.path[-5:] for result in model(tmp_path, batch=3, verbose=False)] == ["a.jpg", "z.jpg"]
+    cut, large = model.predictor.dataset.problems
+    assert "cut.jpg" in cut and "cut short" in cut
+    assert "large.jpg" in large and "exceeds the limit" in large

@@ -1,8 +1,10 @@
-"""Ultralytics' loader of files, with its videos read by our reader: no frame is lost without a word."""
+"""Ultralytics' loader of files, with our own readers: no image or frame is lost without a word."""
 
 from __future__ import annotations
 
 import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, Callable, Generator, Iterator, List, Tuple
@@ -13,7 +15,9 @@ from ultralytics.data import loaders
 from ultralytics.utils import LOGGER
 from ultralytics.utils.patches import imread
 
+from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.images import read_image
 from uod_plugin.infer.letterbox import Letterbox
 from uod_plugin.motion.background import Estimator
 from uod_plugin.motion.stills import Stills
@@ -42,7 +46,7 @@ class FileLoader(loaders.LoadImagesAndVideos):
         self.letterboxes: list[Letterbox] | None = None
         self.problems: list[str] = []
         self.delivered = False
-        self._batches = self._video_batches()
+        self._batches = self._all_batches()
         with _listing:
             stock_formats = loaders.VID_FORMATS
             loaders.VID_FORMATS = stock_formats | {suffix[1:] for suffix in VIDEO_SUFFIXES}
@@ -63,49 +67,49 @@ class FileLoader(loaders.LoadImagesAndVideos):
         self.cap = None
 
     def __next__(self) -> Batch:
-        while self.count < self.ni:
-            batch = self._next_images()
-            if batch[0]:
-                self.delivered = True
-                if self._stills:
-                    self.letterboxes = list(map(self._letterbox, batch[1]))
-                    for file, one in zip(batch[0], self.letterboxes):
-                        one.image = self._stills.stacked(Path(file), one.image, self._neighbour)
-                return batch
         batch = next(self._batches)
         self.delivered = True
         return batch
 
-    def _neighbour(self, file: Path) -> np.ndarray | None:
-        image = imread(str(file))  # one that cannot be read is reported in its own turn
-        return None if image is None else self._letterbox(image).image
-
-    def _next_images(self) -> Batch:
-        files, self.nf = self.nf, self.ni  # or Ultralytics would go on to the videos after an unreadable last image
-        try:
-            return super().__next__()
-        except StopIteration:
-            return [], [], []
-        finally:
-            self.nf = files
-
-    def _append_image(self, paths: Any, imgs: Any, info: Any, path: str, im0: np.ndarray | None, idx: int) -> None:
-        if im0 is None:
-            self._report(f"{path}: cannot be read as an image")
-        else:
-            super()._append_image(paths, imgs, info, path, im0, idx)
-
-    def _video_batches(self) -> Generator[Batch, None, None]:
+    def _all_batches(self) -> Generator[Batch, None, None]:
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            for start in range(0, self.ni, self.bs):
+                self.count = min(start + self.bs, self.ni)
+                yield from self._images(start, [pool.submit(self._pixels, f) for f in self.files[start : self.count]])
         for index in range(self.ni, self.nf):
             self.count, self.mode = index, "video"
-            try:
-                yield from self._read(self.files[self.count])
-            except UodError as error:
-                self._report(str(error))
+            with self._reported():
+                yield from self._video(self.files[self.count])
         if self.problems and not self.delivered:
             raise UodError(self.problems[0])
 
-    def _read(self, path: str) -> Generator[Batch, None, None]:
+    def _images(self, start: int, readings: list[Future]) -> Iterator[Batch]:
+        paths, images, lines = [], [], []
+        for place, reading in enumerate(readings, start):
+            with self._reported():
+                images.append(reading.result())
+                paths.append(self.files[place])
+                lines.append(f"image {place + 1}/{self.nf} {paths[-1]}: ")
+        if self._stills:
+            self.letterboxes = list(map(self._letterbox, images))
+            for path, one in zip(paths, self.letterboxes):
+                one.image = self._stills.stacked(Path(path), one.image, self._neighbour)
+        if images:
+            yield paths, images, lines
+
+    def _pixels(self, path: str) -> np.ndarray:
+        bands = imread(path, self.cv2_flag) if self.cv2_flag == cv2.IMREAD_UNCHANGED else None  # multispectral
+        return self._in_model_channels(read_image(Path(path))) if bands is None else bands
+
+    def _in_model_channels(self, image: np.ndarray) -> np.ndarray:
+        return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)[..., None] if self.cv2_flag == cv2.IMREAD_GRAYSCALE else image
+
+    def _neighbour(self, file: Path) -> np.ndarray | None:
+        with suppress(UodError):  # one that cannot be read is reported in its own turn
+            return self._letterbox(read_image(file)).image
+        return None
+
+    def _video(self, path: str) -> Generator[Batch, None, None]:
         with VideoReader(path) as video:
             self.fps = float(video.fps)
             self.frames = round((video.duration_s or 0) * self.fps)
@@ -113,11 +117,9 @@ class FileLoader(loaders.LoadImagesAndVideos):
             while batch := list(islice(frames, self.video_batch)):
                 indices, images, letterboxes = map(list, zip(*batch))
                 numbers = [index + 1 for index in indices]
-                if self.cv2_flag == cv2.IMREAD_GRAYSCALE:
-                    images = [cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)[..., None] for image in images]
                 self.frame, self.letterboxes = numbers[-1], None if self.look_ahead is None else letterboxes
                 lines = [f"video {self.count + 1}/{self.nf} (frame {n}/{self.frames}) {path}: " for n in numbers]
-                yield [path] * len(images), images, lines
+                yield [path] * len(images), list(map(self._in_model_channels, images)), lines
             for loss in video.losses:
                 self._report(f"{path}: {loss}")
 
@@ -136,6 +138,13 @@ class FileLoader(loaders.LoadImagesAndVideos):
         ):
             letterbox.image = stack
             yield index, frame.image if frame else np.broadcast_to(np.uint8(0), (*letterbox.frame, 3)), letterbox
+
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        try:
+            yield
+        except UodError as error:
+            self._report(str(error))
 
     def _report(self, problem: str) -> None:
         LOGGER.warning(problem)
