@@ -1,10 +1,13 @@
 """The settings that weights carry, in tracking and training, and when they are wrong."""
 
+import numpy as np
 import pytest
 import torch
 from ultralytics import YOLO
+from ultralytics.utils import LOGGER, ROOT, YAML
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.data.demo import draw_scene
 from uod_plugin.infer import Detector, ModelInfo
 from uod_plugin.models.loading import load_backend
 
@@ -32,12 +35,52 @@ def test_the_input_follows_the_source_within_the_model_s_range(frame, imgsz, can
     assert info.layout(frame, imgsz)[1] == canvas
 
 
-def test_weights_whose_scores_are_low_are_tracked_from_their_own_threshold(released, tmp_path):
-    faint = with_settings(released / "uod-fish.pt", tmp_path / "faint.pt", calibration=[0.5, -2.0], conf=0.12)
-    results = list(YOLO(faint).track(released / "dives" / "bay.mp4", stream=True, verbose=False))
+@pytest.mark.parametrize(
+    ("stored", "options"),
+    [(0.12, {}), (0.3, {"conf": 0.12}), (0.12, {"tracker": "botsort.yaml"}), (0.12, {"tracker": "tracktrack.yaml"})],
+)
+def test_weights_whose_scores_are_low_are_tracked_from_the_run_s_threshold(released, tmp_path, stored, options):
+    faint = with_settings(released / "uod-fish.pt", tmp_path / "faint.pt", calibration=[0.5, -2.0], conf=stored)
+    results = list(YOLO(faint).track(released / "dives" / "bay.mp4", stream=True, verbose=False, **options))
     scores = torch.cat([result.boxes.conf for result in results])
     assert scores.min() > 0.12 and scores.max() < 0.25
     assert results[-1].boxes.id is not None and len(results[-1].boxes) == 4
+
+
+def test_a_tracker_file_of_the_user_s_own_keeps_its_thresholds(released, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    YAML.save("bytetrack.yaml", {**YAML.load(ROOT / "cfg" / "trackers" / "bytetrack.yaml"), "new_track_thresh": 0.9})
+    model = YOLO(with_settings(released / "tiny.pt", tmp_path / "tiny.pt", conf=0.1))
+    model.track(np.zeros((96, 96, 3), np.uint8), verbose=False)
+    assert model.predictor.trackers[0].args.new_track_thresh == 0.9
+
+
+def test_settings_that_are_changed_between_two_calls_take_effect(released):
+    model, image = YOLO(released / "tiny.pt"), draw_scene(np.random.default_rng(0), 96)[0]
+
+    def scores():
+        return model(image, conf=0.0001, verbose=False)[0].boxes.conf
+
+    model.model.yaml["calibration"] = [1.0, 0.0]
+    before = scores()
+    model.model.yaml["suppress_parts"] = True
+    assert len(scores()) < len(before)
+    model.model.yaml["calibration"] = [1.0, -1.0]
+    assert scores()[0].logit().item() == pytest.approx(before[0].logit().item() - 1, abs=0.001)
+    apart = len(scores())
+    model.overrides["iou"] = 0.0
+    assert 2 < len(scores()) < apart
+    model.overrides["max_det"] = 2
+    assert len(scores()) == 2
+
+
+def test_an_export_that_stops_following_the_source_says_so(released, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(LOGGER, "propagate", True)
+    model = YOLO(with_settings(released / "tiny.pt", tmp_path / "tiny.pt", min_imgsz=64))
+    model.export(format="torchscript", imgsz=64)
+    assert "dynamic=True" not in caplog.text
+    model.export(format="torchscript")
+    assert "scales every source" in caplog.text
 
 
 def test_further_training_keeps_what_describes_the_network_and_drops_what_was_fitted(released, tmp_path):

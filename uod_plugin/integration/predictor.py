@@ -60,7 +60,7 @@ class UodPredictor(DetectionPredictor):
                 settings = self.args.batch, self.args.vid_stride, self.model.channels
                 source = FileLoader(source, *settings, look_ahead=look_ahead, letterbox=self._letterbox)
                 if self._is_command and not self.args.show:
-                    uses_pixels = self.args.mode == "track" and self.args.tracker != "bytetrack.yaml"
+                    uses_pixels = self.args.mode == "track" and self._stock_tracker != "bytetrack.yaml"
                     source.blank = not (uses_pixels or self.args.save or self.args.save_crop)
                     if self._may_export and self.device.type == "cpu" and not (uses_pixels or self.args.visualize):
                         source.video_batch = max(source.bs, usable_cores(), STEP)  # a frame a core, and an even load
@@ -78,10 +78,17 @@ class UodPredictor(DetectionPredictor):
         super().run_callbacks(event)
         if event == "on_predict_end" and self._backgrounds and self.args.verbose:
             LOGGER.info(backgrounds_note(self._backgrounds))
-        if event == "on_predict_start" and self.info.conf is not None and self.args.tracker == "bytetrack.yaml":
+        if event == "on_predict_start" and self.info.conf is not None and self._stock_tracker:
             for tracker in getattr(self, "trackers", ()):  # its own settings suit scores that are higher than ours
-                tracker.args.track_high_thresh = tracker.args.new_track_thresh = self.info.conf
+                tracker.args.track_high_thresh = tracker.args.new_track_thresh = self.args.conf
+                tracker.args.track_low_thresh = min(tracker.args.track_low_thresh, self.args.conf)
                 tracker.args.fuse_score = False
+                tracker.new_track_thresh = self.args.conf  # TrackTrack has taken its own copy
+
+    @property
+    def _stock_tracker(self) -> str | None:
+        """The name of the tracker's YAML, unless that is a file of the user's own."""
+        return None if os.path.exists(self.args.tracker) else self.args.tracker
 
     def preprocess(self, im: Any) -> torch.Tensor:
         batch = super().preprocess(im)

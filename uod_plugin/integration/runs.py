@@ -10,6 +10,7 @@ import pickle
 from typing import Any, Callable
 
 from ultralytics.models.yolo.detect import DetectionPredictor, DetectionTrainer, DetectionValidator
+from ultralytics.utils import LOGGER
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.infer.info import ModelInfo
@@ -90,10 +91,12 @@ def predict(
     _settle_size(yolo, info, arguments, options)
     _refuse_for_anchors(yolo, arguments, "visualize")
     arguments["conf"] = info.threshold(arguments.get("conf"))
+    options["settings"] = info.calibration, info.suppress_parts  # a kept predictor's own copy would have the old ones
     if info.head in LAYERS or has_our_layers(getattr(yolo.model, "yaml", {})):
-        arguments.setdefault("max_det", MAX_DET)
+        arguments.setdefault("max_det", yolo.overrides.get("max_det", MAX_DET))
         if arguments.get("mode") == "track":
-            arguments.setdefault("tracker", "bytetrack.yaml")  # the stock default starts no track below a score of 0.7
+            # The stock default starts no track below a score of 0.7.
+            arguments.setdefault("tracker", yolo.overrides.get("tracker", "bytetrack.yaml"))
     return stock(source, stream, _with_options(UodPredictor, predictor or DetectionPredictor, options), **arguments)
 
 
@@ -102,8 +105,14 @@ def export(stock: Mode, yolo: Any, /, **arguments: Any) -> Any:
 
     from uod_plugin.integration.exporter import UodExporter
 
+    info = info_of(yolo.model)
     if arguments.get("nms"):
-        arguments["conf"] = info_of(yolo.model).threshold(arguments.get("conf"))
+        arguments["conf"] = info.threshold(arguments.get("conf"))
+    if info.min_imgsz and not (arguments.get("imgsz") or arguments.get("dynamic")):
+        LOGGER.warning(
+            f"this export scales every source to {max(info.imgsz)} px, where the checkpoint's input size follows the "
+            "source. Pass dynamic=True to keep that, or imgsz=HEIGHT,WIDTH to suit your camera."
+        )
     ours = _with_options(UodExporter, exporter.Exporter, _to_run(yolo, arguments))
     with diverted(exporter, "Exporter", lambda _stock, *args, **kwargs: ours(*args, **kwargs)):
         return stock(**arguments)
@@ -118,7 +127,7 @@ def _checked(yolo: Any, arguments: dict[str, Any]) -> dict[str, Any]:
     """Check all arguments, add the model's own defaults, and take our options out of them."""
     calibrate(yolo.model, yolo.model_name)
     if arguments.get("iou") is None and not arguments.get("resume"):
-        arguments["iou"] = info_of(yolo.model).iou
+        arguments["iou"] = yolo.overrides.get("iou", info_of(yolo.model).iou)
     options = take_options(arguments)
     check_options(options)
     check_arguments(arguments)
