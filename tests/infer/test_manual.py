@@ -12,9 +12,9 @@ import pytest
 EXAMPLES = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs" / "detector.md").read_text(), re.S)
 COUNTING = """
 import cv2
-from runner.infer import Frame, MaxN, Tracker
+from runner.infer import TimedImage, MaxN, Tracker
 video, maxn = cv2.VideoCapture({!r}), MaxN()
-frames = [Frame(video.read()[1], number, number / 25) for number in range(24)]
+frames = [TimedImage(video.read()[1], number, number / 25) for number in range(24)]
 [at_once] = detector.push(frames[0].image)
 for tracked in Tracker().run(found[found.score > 0.4] for found in Detector(detector.backend).run(frames)):
     maxn.push(tracked)

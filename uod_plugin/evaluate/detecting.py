@@ -15,7 +15,7 @@ from uod_plugin.common.text import quoted
 from uod_plugin.data.clips import clips_of
 from uod_plugin.data.dataset import Dataset
 from uod_plugin.evaluate.truth import Truth
-from uod_plugin.infer import Backend, Detections, Detector, Frame, ModelInfo
+from uod_plugin.infer import Backend, Detections, Detector, ModelInfo, TimedImage
 from uod_plugin.infer.detector import Prepared
 from uod_plugin.infer.nms import scoring_limit
 from uod_plugin.motion.background import UNKNOWN
@@ -46,7 +46,7 @@ def detect_all(
     detector.backgrounds = []
     place = {image: index for index, image in enumerate(truth.images)}
     clips = [clip for whole in clips_of(truth.images).values() for clip in _as_in_validation(whole)]
-    videos = ((Frame(read_image(image), place[image]) for image in clip) for clip in clips)
+    videos = ((TimedImage(read_image(image), place[image]) for image in clip) for clip in clips)
     boxes, sizes = [], []
     for found in sorted(watched(detector.run(*videos), "Detecting", len(place)), key=lambda found: found.frame):
         sizes.append(found.shape[::-1])

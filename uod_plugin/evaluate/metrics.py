@@ -43,7 +43,7 @@ class Row:
     counts: Counts
 
 
-class Sample(NamedTuple):
+class Figures(NamedTuple):
     """(1 + resamples, metrics) values, of which the first row is the data's own."""
 
     values: np.ndarray
@@ -63,15 +63,15 @@ class Scores:
     """One model's figures. `totals` keeps the resamples of the groups `all` and `mean`, to compare models by."""
 
     rows: Sequence[Row]
-    totals: Mapping[str, Sample]
+    totals: Mapping[str, Figures]
 
     def row(self, group: str = ALL, class_name: str = ALL) -> Row:
         return {(row.group, row.class_name): row for row in self.rows}[group, class_name]
 
     def minus(self, other: Scores) -> list[Row]:
         """The gain over a model that was scored on the same truth with the same seed, and so on the same draws."""
-        pairs = ((group, sample, other.totals[group]) for group, sample in self.totals.items())
-        return [Sample(ours.values - theirs.values, ours.counts).row(group, ALL) for group, ours, theirs in pairs]
+        pairs = ((group, one, other.totals[group]) for group, one in self.totals.items())
+        return [Figures(ours.values - theirs.values, ours.counts).row(group, ALL) for group, ours, theirs in pairs]
 
 
 def score(truth: Truth, matches: Sequence[Matches], conf: float = 0.25, resamples: int = 1000, seed: int = 0) -> Scores:
@@ -80,14 +80,14 @@ def score(truth: Truth, matches: Sequence[Matches], conf: float = 0.25, resample
     clips = np.unique(truth.clips, return_inverse=True)[1]
     draws = draw_clips(clips.max() + 1, resamples, seed)
 
-    def measured(images: Sequence[int]) -> tuple[list[Sample], np.ndarray]:
+    def measured(images: Sequence[int]) -> tuple[list[Figures], np.ndarray]:
         own, places = np.unique(clips[images], return_inverse=True)
         weights = draws[:, own] if len(own) > 1 else draws[:1, own]  # one clip scores the same however often drawn
         pool = _Pool([truth.labels[i] for i in images], [matches[i] for i in images], places, weights, conf)
-        return pool.samples(len(truth.classes)), draws[:, own].mean(axis=1)
+        return pool.figures(len(truth.classes)), draws[:, own].mean(axis=1)
 
     pooled, _ = measured(list(range(len(matches))))
-    rows = [sample.row(ALL, name) for sample, name in zip(pooled, names)]
+    rows = [one.row(ALL, name) for one, name in zip(pooled, names)]
     if not truth.groups:
         return Scores(rows, {ALL: pooled[0]})
 
@@ -98,14 +98,14 @@ def score(truth: Truth, matches: Sequence[Matches], conf: float = 0.25, resample
     sums, shares = np.zeros((2, len(names), len(draws), len(METRICS)))
     group_rows = []
     for group, shown in zip(groups, _distinct(groups, "group", (ALL, MEAN))):
-        samples, drawn = measured(members[group])
-        group_rows += [sample.row(shown, name) for sample, name in zip(samples, names)]
+        figures, drawn = measured(members[group])
+        group_rows += [one.row(shown, name) for one, name in zip(figures, names)]
         # In a resample, a group counts as often as its clips were drawn; in the data, once.
-        for index, sample in enumerate(samples):
-            sums[index] += np.nan_to_num(sample.values) * drawn[:, None]
-            shares[index] += ~np.isnan(sample.values) * drawn[:, None]
-    means = [Sample(values, whole.counts) for values, whole in zip(_ratio(sums, shares), pooled)]
-    rows += [sample.row(MEAN, name) for sample, name in zip(means, names)]
+        for index, one in enumerate(figures):
+            sums[index] += np.nan_to_num(one.values) * drawn[:, None]
+            shares[index] += ~np.isnan(one.values) * drawn[:, None]
+    means = [Figures(values, whole.counts) for values, whole in zip(_ratio(sums, shares), pooled)]
+    rows += [one.row(MEAN, name) for one, name in zip(means, names)]
     return Scores(rows + group_rows, {ALL: pooled[0], MEAN: means[0]})
 
 
@@ -127,15 +127,15 @@ class _Pool:
         self.hits = np.concatenate([one.hits for one in matches])
         self.iou = np.concatenate([one.iou for one in matches])
 
-    def samples(self, classes: int) -> list[Sample]:
+    def figures(self, classes: int) -> list[Figures]:
         """For all classes together, then for each."""
         each = [
-            self._sample(labels, boxes, self._ap(labels, boxes))
+            self._figures(labels, boxes, self._ap(labels, boxes))
             for labels, boxes in zip(_by_class(self.label_class, classes), _by_class(self.box_class, classes))
         ]
-        aps = np.stack([sample.values[:, :2] for sample in each])
+        aps = np.stack([one.values[:, :2] for one in each])
         mean_ap = _ratio(np.nansum(aps, axis=0), (~np.isnan(aps)).sum(axis=0))
-        return [self._sample(np.arange(len(self.missed)), np.arange(len(self.kept)), mean_ap), *each]
+        return [self._figures(np.arange(len(self.missed)), np.arange(len(self.kept)), mean_ap), *each]
 
     def _ap(self, labels: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         if not len(labels):
@@ -145,7 +145,7 @@ class _Pool:
         aps = average_precision(self.hits[boxes], self.clips[self.image[boxes]], wanted, self.weights)
         return np.column_stack([aps[:, 0], aps.mean(axis=1)])
 
-    def _sample(self, labels: np.ndarray, boxes: np.ndarray, aps: np.ndarray) -> Sample:
+    def _figures(self, labels: np.ndarray, boxes: np.ndarray, aps: np.ndarray) -> Figures:
         def per_image(images: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
             return np.bincount(images, values, len(self.clips))
 
@@ -168,7 +168,7 @@ class _Pool:
         values[np.isnan(aps[:, 0]), : -len(_OF_ANY_IMAGE)] = np.nan
         labelled = len(np.unique(self.clips[wanted > 0]))
         counts = Counts(len(wanted), len(by_clip), labelled, len(labels), len(taken), len(boxes) - len(taken))
-        return Sample(values, counts)
+        return Figures(values, counts)
 
 
 def _by_class(classes: np.ndarray, count: int) -> list[np.ndarray]:

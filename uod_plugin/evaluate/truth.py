@@ -14,7 +14,7 @@ from uod_plugin.common.errors import UodError
 from uod_plugin.common.images import read_image
 from uod_plugin.common.progress import in_threads
 from uod_plugin.data.clips import frames_of
-from uod_plugin.data.dataset import SPLITS, Dataset
+from uod_plugin.data.dataset import Dataset
 from uod_plugin.data.folders import common_root
 from uod_plugin.data.groups import groups_of
 from uod_plugin.data.leakage import leak_warning
@@ -46,14 +46,12 @@ def open_dataset(name: str | Path, split: str) -> Dataset:
     """The dataset that `data=` would give, but never downloaded or unpacked."""
     from uod_plugin.integration.privacy import go_private  # scoring alone needs no torch
     from uod_plugin.integration.silence import nothing
-    from uod_plugin.train.data_yaml import load_data
+    from uod_plugin.train.data_yaml import load_data, locate_dataset
 
     if "://" in str(name) or not (Path(name).suffix.lower() in (".yaml", ".yml") or Path(name).is_dir()):
         raise UodError(f"{name}: is not a local dataset YAML; nothing is downloaded or unpacked")
     go_private()
-    data = load_data(nothing, name, split)
-    splits = {key: tuple(map(Path, np.ravel(data[key]).tolist())) for key in SPLITS if key in data}
-    return Dataset(Path(data["yaml_file"]), data["path"], tuple(data["names"].values()), splits, data["has_keypoints"])
+    return locate_dataset(Path(load_data(nothing, name, split)["yaml_file"]))
 
 
 def read_truth(dataset: Dataset, split: str, by: str | None = None, single_cls: bool = False) -> Truth:

@@ -7,8 +7,8 @@ relative, and it does without dataclasses and postponed annotations.
 from .backends import Backend, open_backend
 from .counting import MaxN
 from .detections import Detections
-from .detector import Detector, Frame
+from .detector import Detector, TimedImage
 from .info import ModelInfo
 from .tracking import Tracker
 
-__all__ = ["Backend", "Detections", "Detector", "Frame", "MaxN", "ModelInfo", "Tracker", "open_backend"]
+__all__ = ["Backend", "Detections", "Detector", "MaxN", "ModelInfo", "TimedImage", "Tracker", "open_backend"]

@@ -18,7 +18,7 @@ from .nms import Nms
 Prepared = Tuple[Letterbox, int, float]  # a frame that is ready for the network, with its number and time
 
 
-class Frame:
+class TimedImage:
     """A frame from any source: upright BGR pixels, its number from 0, and its time."""
 
     def __init__(self, image: np.ndarray, index: int = 0, time_s: float = 0.0) -> None:
@@ -63,14 +63,14 @@ class Detector:
 
     def push(self, image: np.ndarray, time_s: float = 0.0, index: Optional[int] = None) -> List[Detections]:
         """Add the video's next frame. Returns the results that are now ready: with no look-ahead, this frame's."""
-        return list(map(self.infer, self.prepare(Frame(image, self._count if index is None else index, time_s))))
+        return list(map(self.infer, self.prepare(TimedImage(image, self._count if index is None else index, time_s))))
 
     def flush(self) -> List[Detections]:
         """End the video, and return the results that were waiting for later frames."""
         return list(map(self.infer, self._rest()))
 
     def run(self, *videos: Iterable[Any]) -> Iterator[Detections]:
-        """The results for whole videos, in order. Each yields `Frame`s, or is a `VideoReader`.
+        """The results for whole videos, in order. Each yields `TimedImage`s, or is a `VideoReader`.
 
         This thread decodes and prepares frames while the back end's workers run the network. With one worker and no
         look-ahead nothing is read ahead, so a live source's frame is as fresh as it can be.

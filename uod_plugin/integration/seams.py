@@ -63,15 +63,8 @@ def diverted(module: Any, name: str, wrapper: Callable[..., Any]) -> Iterator[No
 def require_seams() -> None:
     """Refuse to run our models on an Ultralytics that we cannot attach to."""
     from ultralytics import __version__
-
-    if _missing or not _is_supported(__version__):
-        cause = f"has no {', '.join(_missing)}" if _missing else "is not supported"
-        raise UodError(f"ultralytics {__version__} {cause}; run: pip install 'ultralytics{SUPPORTED}'")
-
-
-@functools.lru_cache(maxsize=None)
-def _is_supported(version: str) -> bool:
-    """Cached, because prediction diverts on every frame."""
     from ultralytics.utils.checks import check_version
 
-    return check_version(version, SUPPORTED)
+    if _missing or not check_version(__version__, SUPPORTED):
+        cause = f"has no {', '.join(_missing)}" if _missing else "is not supported"
+        raise UodError(f"ultralytics {__version__} {cause}; run: pip install 'ultralytics{SUPPORTED}'")

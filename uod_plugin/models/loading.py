@@ -28,17 +28,15 @@ def load_backend(
     """
     path, workers = find_model(model), workers or usable_cores()
     on_cpu, suffix = device in (None, "cpu"), path.suffix.lower()
-    if suffix == ".pt":
-        backend = _in_onnx(path, workers, threads) if onnx and on_cpu else None
+    backend = None
+    if suffix == ".pt" and onnx and on_cpu:
+        backend = _in_onnx(path, workers, threads)
     elif suffix == ".engine" or (on_cpu and (suffix == ".onnx" or path.name.endswith("_openvino_model"))):
         try:
             backend = open_backend(path, workers, threads)
         except UodError:
-            if not export_metadata(path):
+            if not export_metadata(path):  # with it, Ultralytics can run a larger batch, or another kind of head
                 raise
-            backend = None  # a larger batch, or another kind of head
-    else:
-        backend = None
     backend = backend or _in_torch(path, device or ("0" if suffix == ".engine" else "cpu"), workers * threads)
     if not backend.info.names:
         raise UodError(f"{path}: lacks the class names that `yolo export` records")

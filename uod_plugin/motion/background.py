@@ -1,7 +1,7 @@
 """The background estimator: the per-pixel median of nearby frames that show the same view, and their spread.
 
 Training, validation, prediction and the Jetson runner all use this file. It is copied to the board as it is, so it
-stays Python 3.6 and imports nothing of ours. Pictures are uint8 BGR at the network's scale, before padding.
+stays Python 3.6 and imports nothing of ours. Images are uint8 BGR at the network's scale, before padding.
 """
 
 import functools
@@ -24,11 +24,11 @@ Payload = TypeVar("Payload")
 
 
 class Sample:
-    """A picture, and its coarse texture as a unit vector."""
+    """An image, and its coarse texture as a unit vector."""
 
-    def __init__(self, picture: np.ndarray) -> None:
-        self.picture = picture
-        grey = cv2.pyrDown(cv2.pyrDown(cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)).astype(np.float32))
+    def __init__(self, image: np.ndarray) -> None:
+        self.picture = image
+        grey = cv2.pyrDown(cv2.pyrDown(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)).astype(np.float32))
         # Clipped, so that one large fish does not outweigh the faint scene around it.
         texture = np.clip(grey - cv2.blur(grey, (7, 7)), -2, 2).ravel()
         # The extra element makes any two featureless views alike: open water has no texture to compare.
@@ -49,7 +49,7 @@ class Sample:
         return bool((change > 20).mean() > 0.02 and (unchanged > 0.4).mean() >= 0.9)
 
     def is_shifted(self, other: "Sample") -> bool:
-        """Whether two pictures of the same view match better 4 px apart, which means a shift of over 2 px."""
+        """Whether two images of the same view match better 4 px apart, which means a shift of over 2 px."""
         pairs = ((self.texture[:-1], other.texture[:-1]), (other.texture[:-1], self.texture[:-1]))
         aside = max(one[step:] @ two[:-step] for one, two in pairs for step in (1, self._width))
         return bool(aside > max(self.texture @ other.texture, SAME_VIEW))
@@ -65,24 +65,24 @@ def window(anchor: int, count: int, ahead: int) -> List[int]:
 def estimate(samples: Sequence[Sample], anchor: Sample) -> Optional[np.ndarray]:
     """The background's RGB and spread, (H, W, 4). None for a lone frame, and where the camera is on the move."""
     alike = [sample for sample in samples if sample.same_view(anchor)]
-    count, pictures = len(alike), [sample.picture for sample in alike]
+    count, images = len(alike), [sample.picture for sample in alike]
     if count < max(2, len(samples) / 3):
         return None
     if count < DEPTH / 3 and any(map(anchor.is_shifted, alike)):  # a slow pan, in a window too short to show it
         return None
-    rows = max(STRIP_BYTES // pictures[0][0].nbytes, 1)
-    tops = range(0, len(pictures[0]), rows)
-    return np.concatenate([_median_and_spread([np.array(one[top : top + rows]) for one in pictures]) for top in tops])
+    rows = max(STRIP_BYTES // images[0][0].nbytes, 1)
+    tops = range(0, len(images[0]), rows)
+    return np.concatenate([_median_and_spread([np.array(one[top : top + rows]) for one in images]) for top in tops])
 
 
-def _median_and_spread(pictures: List[np.ndarray]) -> np.ndarray:
-    """Sorts `pictures` in place, pixel by pixel, 20 times as fast as NumPy's median."""
-    count, spare = len(pictures), np.empty_like(pictures[0])
+def _median_and_spread(images: List[np.ndarray]) -> np.ndarray:
+    """Sorts `images` in place, pixel by pixel, 20 times as fast as NumPy's median."""
+    count, spare = len(images), np.empty_like(images[0])
     for low, high in _sorting_network(count):
-        pictures[low], spare = cv2.min(pictures[low], pictures[high], spare), pictures[low]
-        pictures[high] = cv2.max(spare, pictures[high], pictures[high])
-    median = cv2.addWeighted(pictures[(count - 1) // 2], 0.5, pictures[count // 2], 0.5, 0)
-    spread = cv2.cvtColor(cv2.subtract(pictures[-1 - count // 6], pictures[count // 6]), cv2.COLOR_BGR2GRAY)
+        images[low], spare = cv2.min(images[low], images[high], spare), images[low]
+        images[high] = cv2.max(spare, images[high], images[high])
+    median = cv2.addWeighted(images[(count - 1) // 2], 0.5, images[count // 2], 0.5, 0)
+    spread = cv2.cvtColor(cv2.subtract(images[-1 - count // 6], images[count // 6]), cv2.COLOR_BGR2GRAY)
     background = cv2.cvtColor(median, cv2.COLOR_BGR2RGBA)
     background[..., 3] = np.minimum(spread, UNKNOWN - 1)
     return background
@@ -104,12 +104,12 @@ def _sorting_network(count: int) -> List[Tuple[int, int]]:
     return pairs
 
 
-def stacked(picture: np.ndarray, background: Optional[np.ndarray] = None) -> np.ndarray:
+def stacked(image: np.ndarray, background: Optional[np.ndarray] = None) -> np.ndarray:
     """The network's input, (H, W, 7). With no background, the frame stands in for it."""
     if background is None:
-        background = cv2.cvtColor(picture, cv2.COLOR_BGR2RGBA)  # its alpha is UNKNOWN
-    stack = np.empty((*picture.shape[:2], CHANNELS), np.uint8)
-    cv2.mixChannels([picture, background], [stack], [2, 0, 1, 1, 0, 2, 3, 3, 4, 4, 5, 5, 6, 6])
+        background = cv2.cvtColor(image, cv2.COLOR_BGR2RGBA)  # its alpha is UNKNOWN
+    stack = np.empty((*image.shape[:2], CHANNELS), np.uint8)
+    cv2.mixChannels([image, background], [stack], [2, 0, 1, 1, 0, 2, 3, 3, 4, 4, 5, 5, 6, 6])
     return stack
 
 
@@ -136,9 +136,9 @@ class Estimator(Generic[Payload]):
         self._given = self._sampled = 0
         self._background: Optional[np.ndarray] = None
 
-    def push(self, picture: np.ndarray, payload: Payload) -> List[Tuple[Payload, np.ndarray]]:
+    def push(self, image: np.ndarray, payload: Payload) -> List[Tuple[Payload, np.ndarray]]:
         """Add the next frame. Returns the payload and `stacked` input of each frame that is now ready."""
-        sample = Sample(picture)
+        sample = Sample(image)
         if self._given % self._step == 0:
             self._samples.append(sample)
             self._sampled += 1
@@ -149,8 +149,8 @@ class Estimator(Generic[Payload]):
 
     def run(self, frames: Iterable[Tuple[np.ndarray, Payload]]) -> Iterator[Tuple[Payload, np.ndarray]]:
         """`push` a whole video."""
-        for picture, payload in frames:
-            yield from self.push(picture, payload)
+        for image, payload in frames:
+            yield from self.push(image, payload)
         yield from self.flush()
 
     def flush(self) -> Iterator[Tuple[Payload, np.ndarray]]:

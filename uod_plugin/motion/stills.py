@@ -27,29 +27,29 @@ class Stills:
         from uod_plugin.data.clips import clips_of  # it brings SciPy, which a video does without
 
         clips = clips_of(images).values()
-        self.places = {image: (clip, place) for clip in clips for place, image in enumerate(clip)}
+        self.places = {file: (clip, place) for clip in clips for place, file in enumerate(clip)}
         """Each image's clip and its place there, in the order that is quickest to go through."""
         self._ahead = look_ahead // STEP
         self._samples: OrderedDict[Path, Sample | None] = OrderedDict()
         self._latest: tuple[Path | None, np.ndarray | None] = None, None
 
-    def stacked(self, image: Path, picture: np.ndarray, read: Reader) -> np.ndarray:
-        """`picture` is that of `image`. `read` gives any other's at the same scale, or None if it cannot."""
-        clip, place = self.places[image]
+    def stacked(self, file: Path, image: np.ndarray, read: Reader) -> np.ndarray:
+        """`image` is that of `file`. `read` gives any other's at the same scale, or None if it cannot."""
+        clip, place = self.places[file]
         first = clip[place - place % STEP]
         anchor = self._sample(first, read) if len(clip) >= SHORTEST_CLIP else None
         if anchor is None:
-            return stacked(picture)
+            return stacked(image)
         if self._latest[0] != first:
             chosen = window(place // STEP, -(-len(clip) // STEP), self._ahead)
             samples = filter(None, [self._sample(clip[index * STEP], read) for index in chosen])
             self._latest = first, estimate(list(samples), anchor)
-        return stacked_at(Sample(picture), anchor, self._latest[1])
+        return stacked_at(Sample(image), anchor, self._latest[1])
 
-    def _sample(self, image: Path, read: Reader) -> Sample | None:
-        if image not in self._samples:
-            picture = read(image)
-            self._samples[image] = None if picture is None else Sample(picture)
+    def _sample(self, file: Path, read: Reader) -> Sample | None:
+        if file not in self._samples:
+            image = read(file)
+            self._samples[file] = None if image is None else Sample(image)
             if len(self._samples) > 2 * (HISTORY + self._ahead):
                 self._samples.popitem(last=False)
-        return self._samples[image]
+        return self._samples[file]

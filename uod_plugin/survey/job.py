@@ -13,9 +13,8 @@ from typing import Callable, Iterable, Iterator
 import cv2
 import numpy as np
 
-from uod_plugin import infer
 from uod_plugin.common.errors import UodError
-from uod_plugin.infer import Backend, Detections, Detector, MaxN, Tracker
+from uod_plugin.infer import Backend, Detections, Detector, MaxN, TimedImage, Tracker
 from uod_plugin.models.loading import load_backend, model_digest
 from uod_plugin.motion.background import LOOK_AHEAD, STEP
 from uod_plugin.survey.footage import Footage, Sampler
@@ -80,10 +79,10 @@ class ScanJob:
         )
         waiting: deque[Frame] = deque()
 
-        def converted() -> Iterator[infer.Frame]:
+        def converted() -> Iterator[TimedImage]:
             for frame in frames:
                 waiting.append(frame)
-                yield infer.Frame(frame.to_image(), frame.index, frame.time_s)
+                yield TimedImage(frame.to_image(), frame.index, frame.time_s)
 
         for found in Tracker(self.settings.threshold).run(detector.run(converted())):
             yield waiting.popleft(), found

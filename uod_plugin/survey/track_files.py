@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import csv
 import io
 from typing import Iterator
 
-from uod_plugin.common.tables import as_text
+from uod_plugin.common.tables import write_rows
 from uod_plugin.data.readers.viame import recording_comment
 from uod_plugin.survey.counts import Counts
 from uod_plugin.survey.footage import Account
@@ -30,11 +29,11 @@ def track_files(counts: Counts) -> Iterator[tuple[Account, str, str]]:
             time_s = max(time_s - file.start_s, 0)
             # VIAME counts frames at the stated rate, which at a variable rate is not the source's number.
             slot = max(round(time_s * file.fps), slot + 1 if file == earlier else 0)
-            viame, mot = (csv.writer(text, lineterminator="\n") for text in files[file])
+            viame, mot = files[file]
             number, clock = frame - file.first_frame + 1, _clock(time_s)
         sure = f"{score:.3f}"
-        viame.writerow([track, clock, slot, *_pixels(x1, y1, x2, y2), sure, -1, as_text(species), sure])
-        mot.writerow([number, track, *_pixels(x1 + 1, y1 + 1, x2 - x1, y2 - y1), sure, -1, -1, -1])
+        write_rows(viame, [[track, clock, slot, *_pixels(x1, y1, x2, y2), sure, -1, species, sure]])
+        write_rows(mot, [[number, track, *_pixels(x1 + 1, y1 + 1, x2 - x1, y2 - y1), sure, -1, -1, -1]])
     for file, (viame_text, mot_text) in files.items():
         chapter = recording_comment(scan.recording, file.first_frame, file.start_s) if len(scan.accounts) > 1 else ""
         header = f"{VIAME_HEADER}# metadata,fps: {file.fps:.9g}\n{chapter}"

@@ -13,7 +13,7 @@ import cv2
 
 from ...common.cores import core_count
 from ...common.errors import UodError
-from ...infer import Backend, Detector, Frame, ModelInfo, open_backend
+from ...infer import Backend, Detector, ModelInfo, TimedImage, open_backend
 from ...infer.letterbox import rounded_up
 from ...motion.background import LOOK_AHEAD, MAX_LOOK_AHEAD
 from .folder import Folder
@@ -83,7 +83,7 @@ def _run(home: Optional[Path], args: argparse.Namespace) -> None:
         raise UodError(f"{source.path}: {'; '.join(source.losses)}. All that could be read was processed.")
 
 
-def _with_advice(frames: Iterable[Frame], info: ModelInfo) -> Iterator[Frame]:
+def _with_advice(frames: Iterable[TimedImage], info: ModelInfo) -> Iterator[TimedImage]:
     for count, frame in enumerate(frames):
         if not count:
             (height, width), (scaled, canvas) = frame.image.shape[:2], info.layout(frame.image.shape)

@@ -8,7 +8,7 @@ from typing import Iterator, Optional, Tuple, Union
 import cv2
 
 from ...common.errors import UodError
-from ...infer import Frame
+from ...infer import TimedImage
 from .output import say
 
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.25, 5.0
@@ -63,11 +63,11 @@ class LiveSource:
     def __init__(self, source: str, wait_s: Optional[float] = None) -> None:
         self._arguments, self._wait_s, self.name = capture_arguments(source), wait_s, public_name(source)
         self._changed = threading.Condition()
-        self._newest: Optional[Frame] = None
+        self._newest: Optional[TimedImage] = None
         self._count, self._lost = 0, False
         self._frame_s = self._answer_s = 0.0  # when the last frame came, and when OpenCV last returned at all
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[TimedImage]:
         self._frame_s = time.monotonic()
         self._start_reader()
         try:
@@ -115,7 +115,7 @@ class LiveSource:
                 if self._lost:
                     say(f"{self.name}: connected after {self._answer_s - self._frame_s:.1f} s")
                 with self._changed:
-                    self._newest = Frame(image, self._count, time.time())
+                    self._newest = TimedImage(image, self._count, time.time())
                     self._count, self._frame_s, self._lost = self._count + 1, self._answer_s, False
                     self._changed.notify()
                 pause_s = FIRST_PAUSE_S

@@ -9,7 +9,7 @@ import cv2
 
 from ...common.errors import UodError
 from ...common.images import read_image
-from ...infer import Frame
+from ...infer import TimedImage
 from .mp4 import Track, upright, video_track
 from .output import say
 
@@ -32,10 +32,10 @@ class VideoFile:
         self.path, self._threads = path, min(threads, MAX_THREADS)
         self.losses: List[str] = []
 
-    def __iter__(self) -> Iterator[Frame]:
+    def __iter__(self) -> Iterator[TimedImage]:
         self.losses = []
         if self.path.suffix.lower() in PHOTO_SUFFIXES:
-            yield Frame(read_image(self.path))
+            yield TimedImage(read_image(self.path))
             return
         capture = self._open()
         try:
@@ -59,7 +59,7 @@ class VideoFile:
             capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 0)
         return capture
 
-    def _frames(self, capture: cv2.VideoCapture) -> Iterator[Frame]:
+    def _frames(self, capture: cv2.VideoCapture) -> Iterator[TimedImage]:
         track = video_track(self.path)
         stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
         step_s = 1 / (capture.get(cv2.CAP_PROP_FPS) or 25)
@@ -91,7 +91,7 @@ class VideoFile:
             near_damage = damaged_at is not None and read - damaged_at <= REORDER_FRAMES
             number += 1 + (gap if near_damage or not track.variable_rate else 0)
             read, gaps, time_s = read + 1, gaps + gap, stamp_s + shift_s
-            yield Frame(upright(image, track.matrix), number, time_s)
+            yield TimedImage(upright(image, track.matrix), number, time_s)
         if not read:
             raise UodError(f"{self.path}: holds no frame that can be decoded")
         exact = gaps or self._is_counted() or not HAS_TIMES  # without times, a shortfall is the only sign

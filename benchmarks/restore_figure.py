@@ -1,6 +1,6 @@
 """Draw the manual's picture: demo scenes, blurred and veiled as by water, and restored.
 
-python benchmarks/restore_picture.py docs/images/restoration.jpg
+python benchmarks/restore_figure.py docs/images/restoration.jpg
 """
 
 from __future__ import annotations
