@@ -169,3 +169,13 @@ def test_passing_light_changes_the_frame_more_than_its_background_and_adds_no_la
 def test_a_grey_frame_still_equals_its_background():
     sample = in_grey(scene(fish=False))
     assert len(np.unique(sample.frame)) == 1 and np.array_equal(sample.frame, sample.background[..., :3])
+
+
+def test_a_large_or_enlarged_crop_need_not_show_an_animal():
+    frame = np.zeros((1080, 1920, 3), np.uint8)
+    frame[:, ::20] = 255
+    empty = Scene(frame, None, np.zeros((0, 4)), np.zeros(0))
+    samples = [cropped(empty, (512, 512), 1, Geometry(0.2, 0, 0, 0)).frame for _ in range(60)]
+    whole = [sample for sample in samples if sample.shape[:2] == (512, 512)]
+    assert len(whole) > 8
+    assert min(np.count_nonzero(np.diff(sample[0, :, 0] > 60)) / sample.shape[1] for sample in samples) < 1 / 20

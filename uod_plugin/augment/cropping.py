@@ -15,6 +15,7 @@ from uod_plugin.common.images import PADDING
 from uod_plugin.motion.background import CHANNELS, stacked
 
 TILE, SMALLEST_TILE = 256, 64  # a crop's usual side, and the least room that is worth filling
+WHOLE_ROOM = 0.3  # of crops are large whatever they show, or any wide view would be taken for a large animal
 ON_AN_ANIMAL = 0.7  # of crops; most of a survey's pixels are empty water
 ANY_SIZE = 0.35  # of those show their animal at any size, from a speck to one that fills the room
 SPECK, MOST_ZOOM = 10, 3.5  # the long side of the smallest such animal, and how far an image is enlarged for it
@@ -36,7 +37,7 @@ def cropped(scene: Scene, room: tuple[int, int], zoom: float, geometry: Geometry
     """A crop that fits `room`, a width and a height. `zoom` is the scale at which prediction would see the scene."""
     size, space = np.array(scene.frame.shape[1::-1]), np.array(room)
     zoom *= (1 + geometry.scale) ** random.uniform(-1, 1)
-    wanted = TILE * np.random.uniform(0.75, 1.25, 2)
+    wanted = space if random.random() < WHOLE_ROOM else TILE * np.random.uniform(0.75, 1.25, 2)
     animals = scene.xyxy[scene.classes != IGNORED]
     box = animals[random.randrange(len(animals))] if len(animals) and random.random() < ON_AN_ANIMAL else None
     if box is not None:
@@ -46,6 +47,8 @@ def cropped(scene: Scene, room: tuple[int, int], zoom: float, geometry: Geometry
             zoom = min(log_uniform(max(SPECK / sides.max(), SMALLEST_TILE / size.min()), filling), max(MOST_ZOOM, zoom))
         zoom = min(zoom, filling)
         wanted = np.maximum(wanted, 1.3 * zoom * sides)
+    elif geometry.scale and random.random() < ANY_SIZE:  # scenery is enlarged too, or blur would mean an animal
+        zoom = log_uniform(zoom, max(MOST_ZOOM, zoom))
     zooms = zoom * (1 + geometry.scale / 3) ** (random.uniform(-1, 1) * np.array([1, -1]))
     shape = np.minimum(np.where(space - wanted < 1.5 * SMALLEST_TILE, space, wanted), size * zooms)
     shape = np.minimum(np.maximum(shape, SMALLEST_TILE / 2), space).astype(int)
