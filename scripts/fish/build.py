@@ -33,7 +33,7 @@ LABELLED = {
     "gear": (0.7, 1),
 }
 TAUGHT = {
-    "deepfish": (3, 1),
+    "deepfish": (5, 1),
     "kelp": (1.1, 0.8),
     "fish-photos": (0.8, 0.7),
     "schools": (1.2, 0.3),

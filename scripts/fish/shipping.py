@@ -19,6 +19,7 @@ from uod_plugin.integration.lookup import WEIGHTS
 from uod_plugin.models.loading import load_backend
 
 DEFAULTS = {"conf": 0.15, "iou": 0.45, "suppress_parts": True}  # docs/uod-fish.md says how they were chosen
+SPECK = 16
 TUNING = {"batch": 4, "nbs": 4, "degrees": 0.0, "scale": 0.6, "water": 0.5, "copy_paste": 0.55}
 PATHS = {"model": "yolo-uod2.yaml", "data": "deepfish.yaml", "cfg": None, "project": None, "name": None}
 
@@ -26,7 +27,7 @@ PATHS = {"model": "yolo-uod2.yaml", "data": "deepfish.yaml", "cfg": None, "proje
 def ship(data: Path, trained: Path, target: Path = WEIGHTS / "uod-fish.pt") -> None:
     checkpoint = YOLO(trained).ckpt
     model = checkpoint["model"]
-    model.yaml.update(DEFAULTS, calibration=calibration(data, trained), yaml_file=PATHS["model"], uod_run={})
+    model.yaml.update(DEFAULTS, calibration=[*calibration(data, trained), SPECK], yaml_file=PATHS["model"], uod_run={})
     model.yaml["recipe"].update(TUNING)
     arguments = {name: PATHS.get(name, value) for name, value in checkpoint["train_args"].items() if name != "save_dir"}
     model.args = dict(arguments)

@@ -40,7 +40,7 @@ def test_a_box_stays_tight_on_its_animal_through_zoom_turns_and_flips():
     samples = (cropped(scene(), (320, 320), 1, Geometry(0.7, 45, 0.5, 0.5)) for _ in range(20))
     sample = next(s for s in samples if len(s.xyxy) and 0 < s.xyxy.min() < s.xyxy.max() < min(s.frame.shape[:2]))
     assert sample.classes.tolist() == [3]
-    assert sample.xyxy[0] == pytest.approx(bounds(sample.frame[..., 2] > 145), abs=2)
+    assert sample.xyxy[0] == pytest.approx(bounds(sample.frame[..., 2] > 145), abs=3)  # a pixel, at full zoom
 
 
 def test_frame_and_background_are_cropped_and_tinted_alike():

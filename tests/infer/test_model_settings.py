@@ -74,6 +74,15 @@ def test_settings_that_are_changed_between_two_calls_take_effect(released):
     assert len(scores()) == 2
 
 
+def test_a_box_smaller_than_a_speck_loses_score_with_its_area(released):
+    network, batch = YOLO(released / "uod-fish.pt").model, torch.rand(1, 7, 64, 96, generator=torch.Generator())
+    plain = network(batch)[0][0]
+    network.model[-1].calibration = (3.0, -0.4, 24)
+    shares = (plain[2] * plain[3] / 24**2).clamp(max=1)
+    assert shares.min() < 0.5 and shares.max() == 1
+    torch.testing.assert_close(network(batch)[0][0], torch.cat([plain[:4], plain[4:] * shares]), atol=1e-9, rtol=1e-3)
+
+
 def test_an_export_that_stops_following_the_source_says_so(released, tmp_path, caplog, monkeypatch):
     monkeypatch.setattr(LOGGER, "propagate", True)
     model = YOLO(with_settings(released / "tiny.pt", tmp_path / "tiny.pt", min_imgsz=64))

@@ -45,7 +45,7 @@ def test_the_background_is_numpys_median_and_its_spread_the_middle_two_thirds(co
     assert np.abs(background[..., 2::-1] - np.median(pictures, 0)).max() <= 0.5
     ranked = np.sort(pictures[..., 0], 0)
     assert np.array_equal(background[..., 3], ranked[-1 - count // 6] - ranked[count // 6])
-    assert all(np.array_equal(sample.picture, picture) for sample, picture in zip(samples, pictures))
+    assert all(np.array_equal(sample.image, picture) for sample, picture in zip(samples, pictures))
 
 
 def test_a_passing_fish_is_in_the_frame_and_not_in_the_background():

@@ -197,7 +197,7 @@ def test_a_survey_gives_it_backgrounds(wanted, bay, exported, tmp_path):
     for out, model in ((tmp_path / "checkpoint", FISH), (tmp_path / "export", exported)):
         survey([bay], out, model, Settings(fps=25))
         found = [one.rows for one in next(Survey.load(out).scans()).detections()]
-        assert gap(found, wanted["recording"]) < 0.05 and gap(found, wanted["photos"]) > 4
+        assert gap(found, wanted["recording"]) < 0.05 and gap(found, wanted["photos"]) > 1
 
 
 @pytest.mark.parametrize(

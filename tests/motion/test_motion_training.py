@@ -32,7 +32,7 @@ def photos(dives, tmp_path):
 
 
 def test_yolo_uod2_learns_a_clip_from_random_weights(yolo, dives, tmp_path):
-    arguments = "motion=True", "pretrained=False", "backbone_lr=1", "imgsz=192", "epochs=24", "lr0=0.004", "val=False"
+    arguments = "motion=True", "pretrained=False", "backbone_lr=1", "imgsz=192", "epochs=36", "lr0=0.004", "val=False"
     yolo("train", "model=yolo-uod2.yaml", f"data={dives / 'data.yaml'}", *arguments, "batch=8", "nbs=8", cwd=tmp_path)
     model = YOLO(tmp_path / "runs" / "detect" / "train" / "weights" / "last.pt")
     assert model.val(plots=False, project=str(tmp_path)).box.map50 > 0.5

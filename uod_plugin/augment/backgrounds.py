@@ -12,8 +12,8 @@ import numpy as np
 from uod_plugin.augment.scene import Scene, blended, log_uniform
 from uod_plugin.motion.background import LOOK_AHEAD, STEP, Sample, estimate, window
 
-PHOTOS, LIVE, JUST_STARTED, DRIFTING = 0.3, 0.5, 0.3, 0.12  # shares of samples
-RESTING = 0.3  # of a photo's animals are left in its made-up background
+PHOTOS, LIVE, JUST_STARTED, DRIFTING = 0.2, 0.5, 0.3, 0.12  # shares of samples
+RESTING = 0.1  # of a photo's animals are left in its made-up background
 
 
 def random_background(samples: Sequence[Sample], anchor: int) -> np.ndarray | None:
@@ -32,7 +32,7 @@ def random_background(samples: Sequence[Sample], anchor: int) -> np.ndarray | No
         return estimate([samples[index] for index in chosen], samples[anchor])
     speed = np.random.normal(0, (0.3, 1))  # pixels down and across, from one sample to the next
     shifts = ((speed * (index - anchor)).round().astype(int) for index in chosen)
-    drifted = [Sample(np.roll(samples[index].picture, shift, (0, 1))) for index, shift in zip(chosen, shifts)]
+    drifted = [Sample(np.roll(samples[index].image, shift, (0, 1))) for index, shift in zip(chosen, shifts)]
     return estimate(drifted, samples[anchor])
 
 

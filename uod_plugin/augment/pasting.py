@@ -15,11 +15,12 @@ from uod_plugin.augment.scene import Scene, log_uniform, shared_areas
 SMALLEST_PASTE = 12  # long side, in pixels
 MARGIN = 0.03  # of a pasted animal's size, on each side: people leave about this much in the boxes that they draw
 FAINTEST = 7  # grey levels from the water, on average; a label on what cannot be seen teaches guessing
+AGAINST_A_BACKGROUND = 0.65  # of that contrast is enough, and teaches a model to trust what moves
 SCHOOLS, CLUMPS = 0.12, 0.15  # shares of scenes; the others get strays
 MOST_STRAYS, MOST_IN_A_SCHOOL, MOST_IN_A_CLUMP = 4, 30, 10
 MOST_HIDDEN = 0.3  # of a box's area by later animals, which is about half of the animal in it
 # Shares of pasted animals that are only in the background, at one place in both images, or at two places.
-GHOSTS, RESTING, SLOW = 0.1, 0.06, 0.3
+GHOSTS, RESTING, SLOW = 0.1, 0.04, 0.3
 
 Groups = Sequence[Sequence[Cutout]]
 
@@ -32,7 +33,8 @@ def with_pasted(scene: Scene, cutouts: Groups, *, disguise: bool) -> Scene:
     frame, background = scene.frame.copy(), None if scene.background is None else scene.background.copy()
     xyxy, classes, hidden = scene.xyxy, scene.classes, np.zeros(len(scene.xyxy))
     room = np.array(frame.shape[1::-1])
-    for layers, class_id, centre in _arrivals(cutouts, room, np.array(cv2.mean(frame)[:3]) if disguise else None):
+    light = np.array(cv2.mean(frame)[:3]) if disguise else None
+    for layers, class_id, centre in _arrivals(cutouts, room, light, 1 if background is None else AGAINST_A_BACKGROUND):
         size = np.array(layers.shape[1::-1])
         if size.min() < 2 or (size > room).any():
             continue
@@ -55,14 +57,15 @@ def with_pasted(scene: Scene, cutouts: Groups, *, disguise: bool) -> Scene:
 
 
 def _arrivals(
-    cutouts: Groups, room: np.ndarray, water: np.ndarray | None
+    cutouts: Groups, room: np.ndarray, water: np.ndarray | None, visibility: float
 ) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
     """Each animal's layers, class and centre, the farthest first. With the colour of `water`, they are disguised."""
 
     def one(length: float) -> Cutout:
         cutout = random.choice(random.choice(cutouts))
         layers = _resized(cutout.layers, min(length, 2 * max(cutout.layers.shape[:2])))
-        return replace(cutout, layers=_in_the_distance(layers if water is None else _disguised(layers, water)))
+        layers = layers if water is None else _disguised(layers, water)
+        return replace(cutout, layers=_in_the_distance(layers, visibility))
 
     kind, middle, longest = random.random(), np.random.rand(2) * room, max(0.6 * room.min(), SMALLEST_PASTE)
     if kind < SCHOOLS:
@@ -142,10 +145,10 @@ def _disguised(layers: np.ndarray, water: np.ndarray) -> np.ndarray:
     return np.dstack([colour, opacity])
 
 
-def _in_the_distance(layers: np.ndarray) -> np.ndarray:
+def _in_the_distance(layers: np.ndarray, visibility: float) -> np.ndarray:
     colour, opacity = layers[..., :3], layers[..., 3:].copy()
     contrast = np.abs(colour * opacity).sum() / max(3 * opacity.sum(), 1e-3)
-    colour = colour * np.float32(max(2 ** random.uniform(-1.2, 0.6), FAINTEST / max(contrast, 1e-3)))
+    colour = colour * np.float32(visibility * max(2 ** random.uniform(-1.2, 0.6), FAINTEST / max(contrast, 1e-3)))
     if opacity.shape[1] >= SMALLEST_CUT and random.random() < 0.1:  # it swims behind a root
         start = random.randrange(opacity.shape[1] // 6, opacity.shape[1] // 2)
         opacity[:, start : start + random.randint(2, opacity.shape[1] // 4)] = 0

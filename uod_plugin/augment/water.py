@@ -51,6 +51,6 @@ def _table(levels: np.ndarray) -> np.ndarray:
     return levels.round().clip(0, 255).astype(np.uint8)[None]
 
 
-def _reordered(picture: np.ndarray, order: np.ndarray) -> np.ndarray:
-    planes = cv2.split(picture)
+def _reordered(image: np.ndarray, order: np.ndarray) -> np.ndarray:
+    planes = cv2.split(image)
     return cv2.merge([planes[channel] for channel in order])

@@ -10,10 +10,11 @@ from ..common.images import Shape, as_shape, fitted
 from .letterbox import Letterbox, rounded_up
 
 CONF, IOU = 0.25, 0.7  # the defaults of `yolo predict`
+CALIBRATION = (3.0, -0.4)  # of a `LightDetect` that has none of its own
 STORED = ("conf", "iou", "suppress_parts", "calibration", "min_imgsz")
 """The keys that a checkpoint holds in its model's YAML dict, and that go from there into exports and Jetson folders."""
 _HEAD_DEFAULTS: Mapping[str, Mapping[str, Any]] = {
-    "LightDetect": {"iou": 0.45, "calibration": (3.0, -0.4)},  # two levels learn each box, and agree loosely
+    "LightDetect": {"iou": 0.45, "calibration": CALIBRATION},  # two levels learn each box, and agree loosely
     "AnchorDetect": {"scored_on_squares": True},
     "RetinaDetect": {"scored_on_squares": True},
 }
@@ -31,7 +32,7 @@ class ModelInfo(NamedTuple):
     conf: Optional[float]  # None where no threshold was chosen for these weights
     iou: float
     suppress_parts: bool
-    calibration: Optional[Tuple[float, ...]]  # slope and offset for the logits, which the network itself applies
+    calibration: Optional[Tuple[float, ...]]  # as `LightDetect` has it; the network itself applies it
     motion: bool
     restore: Any  # an export does this in its graph
     task: str
@@ -55,7 +56,9 @@ class ModelInfo(NamedTuple):
 
         arguments = checked("args", lambda value: isinstance(value, dict), "a table", {})
         names = checked("names", lambda value: isinstance(value, (dict, list)), "a list of classes", ())
-        calibration = checked("calibration", _is_line, "[slope, offset], with a slope above 0")
+        calibration = checked(
+            "calibration", _is_calibration, "[slope, offset] or [slope, offset, speck], with slope and speck above 0"
+        )
         return cls(
             names=tuple(map(str, names.values() if isinstance(names, dict) else names)),
             imgsz=as_shape(values.get("imgsz", 0)),
@@ -138,6 +141,6 @@ def _is_share(value: Any) -> bool:
     return isinstance(value, (int, float)) and 0 <= value <= 1
 
 
-def _is_line(value: Any) -> bool:
-    is_pair = isinstance(value, (list, tuple)) and [isinstance(term, (int, float)) for term in value] == [True, True]
-    return is_pair and value[0] > 0
+def _is_calibration(value: Any) -> bool:
+    are_numbers = isinstance(value, (list, tuple)) and all(isinstance(term, (int, float)) for term in value)
+    return are_numbers and len(value) in (2, 3) and min(value[::2]) > 0

@@ -27,7 +27,7 @@ class Sample:
     """An image, and its coarse texture as a unit vector."""
 
     def __init__(self, image: np.ndarray) -> None:
-        self.picture = image
+        self.image = image
         grey = cv2.pyrDown(cv2.pyrDown(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)).astype(np.float32))
         # Clipped, so that one large fish does not outweigh the faint scene around it.
         texture = np.clip(grey - cv2.blur(grey, (7, 7)), -2, 2).ravel()
@@ -37,14 +37,14 @@ class Sample:
         self.texture = texture / np.linalg.norm(texture)
 
     def same_view(self, other: "Sample") -> bool:
-        if self.picture.shape != other.picture.shape:
+        if self.image.shape != other.image.shape:
             return False
         return bool(self.texture @ other.texture >= SAME_VIEW) or self._differs_by_a_school(other)
 
     def _differs_by_a_school(self, other: "Sample") -> bool:
         """A school drowns the scene's texture. But between its fish, the scene is unchanged all over the view."""
-        step = max(self.picture.shape[1] // 160, 1)
-        change = cv2.absdiff(self.picture[::step, ::step, 1], other.picture[::step, ::step, 1])
+        step = max(self.image.shape[1] // 160, 1)
+        change = cv2.absdiff(self.image[::step, ::step, 1], other.image[::step, ::step, 1])
         unchanged = cv2.resize((change <= 2).astype(np.float32), (8, 5), interpolation=cv2.INTER_AREA)
         return bool((change > 20).mean() > 0.02 and (unchanged > 0.4).mean() >= 0.9)
 
@@ -65,7 +65,7 @@ def window(anchor: int, count: int, ahead: int) -> List[int]:
 def estimate(samples: Sequence[Sample], anchor: Sample) -> Optional[np.ndarray]:
     """The background's RGB and spread, (H, W, 4). None for a lone frame, and where the camera is on the move."""
     alike = [sample for sample in samples if sample.same_view(anchor)]
-    count, images = len(alike), [sample.picture for sample in alike]
+    count, images = len(alike), [sample.image for sample in alike]
     if count < max(2, len(samples) / 3):
         return None
     if count < DEPTH / 3 and any(map(anchor.is_shifted, alike)):  # a slow pan, in a window too short to show it
@@ -115,7 +115,7 @@ def stacked(image: np.ndarray, background: Optional[np.ndarray] = None) -> np.nd
 
 def stacked_at(frame: Sample, anchor: Sample, background: Optional[np.ndarray]) -> np.ndarray:
     """`stacked`, for a frame that may come after a cut: `anchor` is the last sample up to it."""
-    return stacked(frame.picture, background if frame.same_view(anchor) else None)
+    return stacked(frame.image, background if frame.same_view(anchor) else None)
 
 
 class Estimator(Generic[Payload]):

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Detect
 
+from uod_plugin.infer.info import CALIBRATION
 from uod_plugin.nn.light_fpn import separable
 from uod_plugin.nn.row import Row
 
@@ -22,9 +23,13 @@ class LightDetect(Detect):
     Distances to a box's sides are predicted as logarithms, so that any level reaches any size in few steps.
     """
 
-    calibration = (3.0, -0.4)
+    calibration: tuple[float, ...] = CALIBRATION
     """Slope and offset for the logits, unless the model's YAML has its own. Focal loss learns about the cube root of
-    the odds, so empty water would score 0.25; this turns a score back into the chance that its box is right."""
+    the odds, so empty water would score 0.25; this turns a score back into the chance that its box is right.
+
+    A third number is the side of a speck, in input pixels. A smaller box's score shrinks with its area, since so few
+    pixels cannot tell an animal from marine snow.
+    """
 
     can_ignore_regions = True  # its loss takes the batch's `negatives`
     scored_on_rectangles = True  # the papers' networks are scored on squares
@@ -54,8 +59,13 @@ class LightDetect(Detect):
         return {"boxes": distances, "scores": torch.cat(scores, 2), "feats": x}
 
     def _inference(self, x: dict[str, Any]) -> Tensor:
-        slope, offset = self.calibration
-        return super()._inference({**x, "scores": x["scores"] * slope + offset})
+        slope, offset, *speck = self.calibration
+        decoded = super()._inference({**x, "scores": x["scores"] * slope + offset})
+        if not speck:
+            return decoded
+        distances = x["boxes"] * (self.strides / speck[0])
+        area = (distances[:, 0:1] + distances[:, 2:3]) * (distances[:, 1:2] + distances[:, 3:4])
+        return torch.cat([decoded[:, :4], decoded[:, 4:] * area.clamp(max=1)], 1)
 
     def bias_init(self) -> None:
         for (_, _, box), (_, _, score) in zip(self.cv2, self.cv3):
