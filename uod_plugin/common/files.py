@@ -37,6 +37,12 @@ def short_name(stem: str, most_bytes: int) -> str:
     return stem if len(raw) <= most_bytes else f"{raw[: most_bytes - 9].decode(errors='ignore')}~{digest(raw)[:8]}"
 
 
+def with_ending(name: str, ending: str) -> str:
+    """`name + ending`, where the last part of `name`, after any "/", is shortened if the two would not fit."""
+    folder, slash, stem = name.rpartition("/")
+    return folder + slash + short_name(stem, NAME_BYTES - len(ending)) + ending
+
+
 def is_inside(path: Path, folder: Path) -> bool:
     """Whether `path` is `folder` or lies below it, once links are followed."""
     real = Path(os.path.realpath(path))
@@ -61,6 +67,15 @@ def check_writable(folder: Path) -> None:
         os.rmdir(tempfile.mkdtemp(".partial", ".", nearest))
     except OSError as error:
         raise UodError(f"{folder}: cannot be written: {error.strerror}") from None
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse a file that another program has open on Windows."""
+    try:
+        if path.exists():
+            os.rename(path, path)  # changes nothing, but Windows refuses it for a file that is open
+    except OSError as error:
+        raise UodError(f"{path}: cannot be replaced ({error.strerror}); close it, and run again") from None
 
 
 def visible_entries(folder: Path) -> List[Path]:
@@ -157,10 +172,7 @@ def _publish(draft: Path, folder: Path) -> None:
         if target.exists():
             if target.is_dir() != entry.is_dir():
                 raise UodError(f"{target}: is in the way, so nothing was written; move it")
-            try:
-                os.rename(target, target)  # changes nothing, but Windows refuses it for a file that is open
-            except OSError as error:
-                raise UodError(f"{target}: cannot be replaced ({error.strerror}); close it, and run again") from None
+            check_replaceable(target)
     for entry in entries:
         target = folder / entry.name
         if target.is_dir():

@@ -26,11 +26,12 @@ from uod_plugin.infer.info import ModelInfo
 WORTH_EXPORTING = 100
 """Frames, from which the first run has about made up for the export."""
 MOST_FILES = 24
+_SEAL_BYTES = 66
 
 
 def recall(sha256: str, workers: int, threads: int) -> OnnxBackend | None:
     """The copy of the checkpoint with this digest, if it has been `remember`ed. This needs no PyTorch."""
-    with suppress(OSError, ValueError, KeyError, TypeError, UodError):
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError, UodError):
         record = json.loads(_file(sha256, ".json").read_text(encoding="utf-8"))
         return _open(_folder() / record["onnx"], ModelInfo.read(record["metadata"]), workers, threads)
     return None
@@ -56,7 +57,8 @@ def onnx_copy(network: Any, info: ModelInfo, workers: int, threads: int) -> Onnx
         with suppress(OSError, UodError):  # a home that cannot be written costs only time
             if copy:
                 with atomic_file(file) as draft:
-                    shutil.copyfile(exported, draft)
+                    graph = exported.read_bytes()
+                    draft.write_bytes(graph + _seal(graph))
                 for old in sorted(file.parent.iterdir(), key=os.path.getmtime)[:-MOST_FILES]:
                     shutil.rmtree(old) if old.is_dir() else old.unlink()
     return copy
@@ -91,12 +93,21 @@ def _export(network: Any, info: ModelInfo, file: Path, workers: int, threads: in
 
 def _open(file: Path, info: ModelInfo, workers: int, threads: int) -> OnnxBackend | None:
     try:
+        stored = file.read_bytes()
+        if not stored.endswith(_seal(stored[:-_SEAL_BYTES])):  # damage to the weights would load, and give wrong boxes
+            return None
+        del stored
         copy = OnnxBackend(file, workers, threads, info)
     except Exception:  # missing or damaged; ONNX Runtime has error types of its own
         return None
     with suppress(OSError):
         file.touch()  # the least recently used go first
     return copy
+
+
+def _seal(graph: bytes) -> bytes:
+    """Its digest, as a `doc_string` field of 64 bytes: with that at its end, the file is still valid ONNX."""
+    return b"\x32\x40" + digest(graph).encode()
 
 
 def _folder() -> Path:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Iterator
@@ -112,7 +111,7 @@ class Survey:
     def scan(self, recording: Recording) -> Scan | None:
         try:
             return Scan.load(self.scan_file(recording))
-        except (FileNotFoundError, EOFError, ValueError, KeyError, zipfile.BadZipFile):
+        except Exception:  # missing or damaged; zipfile, zlib and NumPy each fail in several ways
             return None
 
     def scans(self) -> Iterator[Scan]:

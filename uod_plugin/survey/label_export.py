@@ -11,7 +11,7 @@ from typing import Iterator
 import numpy as np
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import atomic_folder
+from uod_plugin.common.files import atomic_folder, with_ending
 from uod_plugin.common.progress import watched
 from uod_plugin.data.clips import FOLDER_MARK
 from uod_plugin.data.frame_record import Origin, write_record
@@ -65,7 +65,7 @@ def _cut(survey: Survey, place: int, samples: list[int], folder: Path) -> dict[P
     origins = {}
     with closing(Footage(recording).frames()) as frames:
         for frame in (frame for frame in frames if frame.index in wanted):
-            name = f"{recording.name.replace('/', FOLDER_MARK)}_f{frame.index:06d}.jpg"
+            name = with_ending(recording.name.replace("/", FOLDER_MARK), f"_f{frame.index:06d}.jpg")
             image = folder / "images" / "train" / name
             image.write_bytes(jpeg(frame.image, 95))
             origins[image] = Origin(recording.name, frame.index, frame.time_s, is_known=True)

@@ -9,7 +9,7 @@ from typing import Any, Iterator
 import jinja2
 import numpy as np
 
-from uod_plugin.common.files import atomic_file
+from uod_plugin.common.files import atomic_file, with_ending
 from uod_plugin.survey.counts import count
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.review import MOST, Review
@@ -21,7 +21,7 @@ FAINT_BOXES = 10
 
 
 def snapshot_name(scan: Scan, sample: int) -> str:
-    return f"frames/{scan.recording}_f{scan.samples['frame'][sample]:06d}.jpg"
+    return with_ending(f"frames/{scan.recording}", f"_f{scan.samples['frame'][sample]:06d}.jpg")
 
 
 def write_report(survey: Survey, review: Review) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator
 
-from uod_plugin.common.files import atomic_file, atomic_files, digest
+from uod_plugin.common.files import atomic_file, atomic_files, check_replaceable, digest, with_ending
 from uod_plugin.common.progress import watched
 from uod_plugin.common.tables import open_csv, write_rows
 from uod_plugin.survey.counts import Counts, count
@@ -44,6 +44,8 @@ class Outcome:
 
 
 def write_outputs(survey: Survey, extras: Extras) -> Outcome:
+    for name in TABLES:  # before the review and the files of single videos move on without them
+        check_replaceable(survey.folder / name)
     outcome = Outcome()
     review = _review(survey, extras.corrections, outcome)
     files = _Files(survey)
@@ -120,7 +122,7 @@ class _Files:
         self._survey = survey
         self._list = survey.folder / STORE / "files.json"
         self._earlier: dict[str, str] = {}
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, TypeError):
             self._earlier = dict(json.loads(self._list.read_text()))
         self._current: dict[str, str] = {}
         self._stems = Counter(os.path.splitext(video.name)[0] for one in survey.recordings for video in one.videos)
@@ -131,8 +133,8 @@ class _Files:
         for file, viame, mot in track_files(counts):
             stem = os.path.splitext(file.video)[0]
             stem = stem if self._stems[stem] == 1 else file.video
-            shown += self._put(f"viame/{stem}.csv", viame.encode(errors="backslashreplace"))
-            self._put(f"mot/{stem}.txt", mot.encode())
+            shown += self._put(with_ending(f"viame/{stem}", ".csv"), viame.encode(errors="backslashreplace"))
+            self._put(with_ending(f"mot/{stem}", ".txt"), mot.encode())
         for sample, snapshot in scan.snapshots.items():
             self._put(snapshot_name(scan, sample), snapshot.full)
         video = _video_name(scan.recording)
@@ -171,4 +173,4 @@ class _Files:
 
 
 def _video_name(recording: str) -> str:
-    return f"{ANNOTATED}/{recording}.mp4"
+    return with_ending(f"{ANNOTATED}/{recording}", ".mp4")
