@@ -19,6 +19,7 @@ HOOKS = {
     "ultralytics.cfg": "uod_plugin.integration.command",
     "ultralytics.nn.tasks": "uod_plugin.integration.building",
     "ultralytics.engine.model": "uod_plugin.integration.modes",
+    "ultralytics.solutions.solutions": "uod_plugin.integration.solutions",
 }
 """Each Ultralytics module, and the module of ours whose `patch` receives it."""
 

@@ -19,9 +19,9 @@ from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.images import read_image
 from uod_plugin.infer.letterbox import Letterbox
-from uod_plugin.motion.background import Estimator
+from uod_plugin.models.video_frames import frames_with_inputs
 from uod_plugin.motion.stills import Stills
-from uod_plugin.video import VIDEO_SUFFIXES, Frame, VideoReader
+from uod_plugin.video import VIDEO_SUFFIXES, VideoReader
 
 Batch = Tuple[List[str], List[np.ndarray], List[str]]  # paths, images, and the start of each one's log line
 
@@ -32,7 +32,7 @@ class FileLoader(loaders.LoadImagesAndVideos):
     """Frames carry their number in the source, from 1. `problems` lists each file that was damaged or unreadable.
 
     With `look_ahead`, `letterboxes` holds a motion model's input for each image of the latest batch.
-    Where nothing will look at a video's frames, `blank` saves holding them while the background is estimated.
+    For a video, `stamps` holds each one's number from 0 and its time. `blank` is that of `frames_with_inputs`.
     """
 
     count: int
@@ -113,31 +113,15 @@ class FileLoader(loaders.LoadImagesAndVideos):
         with VideoReader(path) as video:
             self.fps = float(video.fps)
             self.frames = round((video.duration_s or 0) * self.fps)
-            frames = self._with_backgrounds(frame for frame in video if not frame.index % self.vid_stride)
+            frames = frames_with_inputs(video, self.vid_stride, self.look_ahead, self._letterbox, self.blank)
             while batch := list(islice(frames, self.video_batch)):
-                indices, images, letterboxes = map(list, zip(*batch))
-                numbers = [index + 1 for index in indices]
+                self.stamps, images, letterboxes = map(list, zip(*batch))
+                numbers = [index + 1 for index, _ in self.stamps]
                 self.frame, self.letterboxes = numbers[-1], None if self.look_ahead is None else letterboxes
                 lines = [f"video {self.count + 1}/{self.nf} (frame {n}/{self.frames}) {path}: " for n in numbers]
                 yield [path] * len(images), list(map(self._in_model_channels, images)), lines
             for loss in video.losses:
                 self._report(f"{path}: {loss}")
-
-    def _with_backgrounds(self, frames: Iterator[Frame]) -> Iterator[tuple[int, np.ndarray, Any]]:
-        if self.look_ahead is None:
-            yield from ((frame.index, frame.image, None) for frame in frames)
-            return
-
-        def scaled(frame: Frame) -> tuple[np.ndarray, Any]:
-            # A frame that waits is converted again afterwards: its BGR pixels would take twice the memory.
-            letterbox = self._letterbox(frame.to_image() if self.look_ahead else frame.image)
-            return letterbox.image, (frame.index, None if self.blank else frame, letterbox)
-
-        for (index, frame, letterbox), stack in Estimator[Any](self.look_ahead, self.vid_stride).run(
-            map(scaled, frames)
-        ):
-            letterbox.image = stack
-            yield index, frame.image if frame else np.broadcast_to(np.uint8(0), (*letterbox.frame, 3)), letterbox
 
     @contextmanager
     def _reported(self) -> Iterator[None]:

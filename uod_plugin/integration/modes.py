@@ -47,7 +47,7 @@ def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwarg
     asked = {**load_arguments(kwargs["cfg"]), **kwargs} if mode in ("train", "tune") and kwargs.get("cfg") else kwargs
     spec = getattr(yolo.model, "yaml", None)
     optioned = any(asked.get(name) is not None for name in DEFAULTS)
-    if _is_ours(yolo) or optioned or is_our_file(asked.get("resume")) or is_our_file(asked.get("pretrained")):
+    if is_ours(yolo) or optioned or is_our_file(asked.get("resume")) or is_our_file(asked.get("pretrained")):
         from uod_plugin.integration import runs
 
         if runs.is_plain_detector(yolo):
@@ -66,14 +66,14 @@ def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwarg
 
 def _track(stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Ultralytics fills in its own threshold before it calls `predict`."""
-    if kwargs.get("conf") is None and _is_ours(yolo):
+    if kwargs.get("conf") is None and is_ours(yolo):
         from uod_plugin.models.info import info_of
 
         kwargs["conf"] = info_of(yolo.model).conf
     return stock(yolo, *args, **kwargs)
 
 
-def _is_ours(yolo: Any) -> bool:
+def is_ours(yolo: Any) -> bool:
     spec = getattr(yolo.model, "yaml", None)
     return is_our_spec(spec) if isinstance(spec, dict) else is_our_file(yolo.model)
 
@@ -82,4 +82,8 @@ def _benchmark(stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwargs: An
     for name in ("restore", "motion", "look_ahead"):
         if kwargs.get(name) is not None:  # Ultralytics would ignore it
             raise UodError(f"benchmark does not take {name}=; it measures the model as it was trained")
+    if is_ours(yolo) and not (args or kwargs.get("data")):
+        kwargs["data"] = yolo.overrides.get("data")  # Ultralytics would score it on COCO's classes
+        if not kwargs["data"]:
+            raise UodError(f"{yolo.model_name}: does not record a dataset; pass data=YOUR.yaml")
     return stock(yolo, *args, **kwargs)

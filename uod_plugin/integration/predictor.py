@@ -22,6 +22,7 @@ from uod_plugin.integration.ownership import has_our_layers
 from uod_plugin.models import motion, restoration
 from uod_plugin.models.export_cache import WORTH_EXPORTING
 from uod_plugin.models.info import info_of
+from uod_plugin.models.results import SavedVideos, VideoResults
 from uod_plugin.models.torch_backend import hand_to_onnx, suppressed
 from uod_plugin.motion.background import STEP, Estimator, stacked
 from uod_plugin.motion.stills import Stills, backgrounds_note
@@ -43,6 +44,7 @@ class UodPredictor(DetectionPredictor):
         self.motion = motion.requested(self.uod_options, model)
         self._searched: dict[Any, Restoration] = {}
         self._estimators: dict[Any, Estimator[None]] = {}
+        self._loop_note = motion.LoopNote()
         self._frames, self._may_export = 0, has_our_layers(getattr(model, "yaml", {}))
         super().setup_model(with_norms_folded(model), verbose)
         self.model.prefetch = True  # files are decoded, and their backgrounds estimated, while the network runs
@@ -71,11 +73,17 @@ class UodPredictor(DetectionPredictor):
         self._estimators = {key: estimator for key, estimator in self._estimators.items() if key in trackers}
         self._letterboxes: list[Letterbox] = []
         self._backgrounds: list[bool] = []
+        self._saved = SavedVideos()
         self.info = self.info._replace(imgsz=tuple(self.imgsz))
         self.restoration = None if is_auto(self.restore) else parse_restoration(self.restore, max(self.imgsz))
 
     def run_callbacks(self, event: str) -> None:
+        if event == "on_predict_postprocess_end":
+            for result, stamp in zip(self.results, getattr(self.dataset, "stamps", ())):
+                VideoResults.of(result, *stamp)
         super().run_callbacks(event)
+        if event == "on_predict_end":
+            self._saved.check()
         if event == "on_predict_end" and self._backgrounds and self.args.verbose:
             LOGGER.info(backgrounds_note(self._backgrounds))
         if event == "on_predict_start" and self.info.conf is not None and self._stock_tracker:
@@ -141,6 +149,8 @@ class UodPredictor(DetectionPredictor):
             stacks = [stills.stacked(file, image, by_file.get) for file, image in zip(files, scaled)]
         else:
             stacks = list(map(stacked, scaled))
+            if look_ahead is not None and len(scaled) == 1:
+                self._loop_note.see(scaled[0])
         for letterbox, stack in zip(letterboxes, stacks):
             letterbox.image = stack
         return letterboxes
@@ -190,6 +200,11 @@ class UodPredictor(DetectionPredictor):
             rows[:, :4] = rows.new_tensor(letterbox.to_frame(rows[:, :4].cpu().numpy()))
             results.append(self.construct_result(rows, img.new_empty((0, 0, *letterbox.frame)), image, path))
         return results
+
+    def save_predicted_images(self, save_path: Path, *args: Any, **kwargs: Any) -> None:
+        if self.dataset.mode != "image":
+            self.plotted_img: np.ndarray = self._saved.add(save_path, self.plotted_img)
+        super().save_predicted_images(save_path, *args, **kwargs)
 
     def predict_cli(self, source: Any = None, model: Any = None) -> None:
         """The command fails after it has done all it can. A Python caller keeps its results, and is warned."""

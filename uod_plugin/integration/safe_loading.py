@@ -10,7 +10,8 @@ from ultralytics.nn import tasks
 from ultralytics.utils import downloads
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.integration.lookup import located
+from uod_plugin.common.files import sha256_of
+from uod_plugin.integration.lookup import WEIGHTS, located
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import diverted
 
@@ -21,7 +22,7 @@ def load_model(path: str | Path) -> YOLO:
     is_yaml = path.suffix.lower() in (".yaml", ".yml")
     if not (path.exists() or is_yaml):
         raise UodError(f"{path}: no such model file; nothing is downloaded")
-    if (is_yaml or path.suffix.lower() == ".pt") and not tasks._SafeLoad.SUPPORTED:
+    if (is_yaml or path.suffix.lower() == ".pt") and not (tasks._SafeLoad.SUPPORTED or _is_packaged(path)):
         raise UodError(
             f"{path}: cannot be loaded safely by PyTorch before 2.6. "
             "Upgrade it, or run `yolo export format=onnx opset=13` and give the ONNX file."
@@ -36,6 +37,11 @@ def load_model(path: str | Path) -> YOLO:
                 raise
             except Exception as error:  # a damaged pickle can fail with any type of error
                 raise UodError(f"{path}: {_cause(error)}") from error
+
+
+def _is_packaged(path: Path) -> bool:
+    """Whether it has the very bytes of weights that ship with the package, and so is as trusted as our code."""
+    return path.is_file() and sha256_of(path) in map(sha256_of, WEIGHTS.glob("*.pt"))
 
 
 def _weights_only(stock: Callable[..., Any], weight: str) -> Any:

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
 
+import numpy as np
 from ultralytics.nn.tasks import DetectionModel
+from ultralytics.utils import LOGGER
 from ultralytics.utils.patches import imread
 
 from uod_plugin.common.errors import UodError
@@ -27,6 +29,25 @@ class Motion:
     """For a model with a background input. `look_ahead` is in frames, and None where every frame is a photo."""
 
     look_ahead: int | None
+
+
+class LoopNote:
+    """Says once how to give a video, when images that are predicted one by one turn out to show one view."""
+
+    def __init__(self) -> None:
+        self._last: Sample | None = None
+        self._is_said = False
+
+    def see(self, image: np.ndarray) -> None:
+        if self._is_said or image.dtype != np.uint8:
+            return
+        last, self._last = self._last, Sample(image)
+        if last and last.same_view(self._last):
+            self._is_said = True
+            LOGGER.warning(
+                "each image given to model(image) is a photo with no background, so fewer animals are found. For "
+                "video, call model.predict('dive.mp4', stream=True), or model.track(frame, persist=True) in a loop."
+            )
 
 
 def with_background(batch: Any) -> list[bool]:

@@ -64,6 +64,11 @@ class Frame:
         stored = self._decoded.height, self._decoded.width
         return stored[::-1] if self._render.transposes else stored
 
+    @property
+    def nbytes(self) -> int:
+        """The memory that the decoder's planes take."""
+        return sum(plane.buffer_size for plane in self._decoded.planes)
+
     def scaled(self, long_side: int) -> np.ndarray:
         """`image` at another size, scaled and converted in one pass over the decoder's planes."""
         return self._render(self._decoded, long_side / max(self.shape))

@@ -1,0 +1,154 @@
+"""Ultralytics' other entrances, and what its users do with a video."""
+
+import shutil
+
+import av
+import cv2
+import numpy as np
+import pytest
+import torch
+from ultralytics import YOLO
+from ultralytics.utils import LOGGER
+
+from uod_plugin.common.errors import UodError
+from uod_plugin.integration.lookup import WEIGHTS
+from uod_plugin.integration.safe_loading import load_model
+from uod_plugin.video import Frame, VideoReader, VideoWriter
+
+SEABED = cv2.resize(np.random.default_rng(0).integers(60, 200, (12, 16, 3), np.uint8), (128, 96))
+TIMES = [0, 0.04, 0.08, 0.2, 0.24, 0.5, 0.54, 0.58, 0.9, 0.94]
+
+
+def scene(number):
+    return cv2.ellipse(SEABED.copy(), ((20 + 2 * number, 48), (30, 12), 0), (20, 20, 20), -1)
+
+
+def write_video(path, times):
+    with VideoWriter(path, 25) as writer:
+        for number, time_s in enumerate(times):
+            writer.write(scene(number), time_s)
+    return path
+
+
+@pytest.mark.parametrize(("motion", "mode"), [(False, "predict"), (True, "track")])
+def test_each_result_of_a_video_has_its_frame_and_time(released, motion, mode, tmp_path):
+    for name in "ab":
+        write_video(tmp_path / f"{name}.mp4", TIMES)
+    run = getattr(YOLO(released / "uod-fish.pt"), mode)
+    results = run(tmp_path, motion=motion, batch=4, vid_stride=2, imgsz=128, conf=0.001, verbose=False)
+    assert [result.frame for result in results] == [0, 2, 4, 6, 8] * 2
+    assert [result.cpu()[:1].time_s for result in results] == pytest.approx(TIMES[::2] * 2)
+
+
+def test_frames_in_a_loop_get_one_note_and_photos_get_none(released, monkeypatch):
+    notes = []
+    monkeypatch.setattr(LOGGER, "warning", notes.append)
+    model, tracking = YOLO(released / "uod-fish.pt"), YOLO(released / "uod-fish.pt")
+    for number, photo in enumerate((SEABED, 255 - SEABED, SEABED[::-1].copy())):
+        model(photo, imgsz=128, verbose=False)
+        tracking.track(scene(number), persist=True, imgsz=128, verbose=False)
+    assert not notes
+    for number in range(4):
+        model(scene(number), imgsz=128, verbose=False)
+    [note] = notes
+    assert "model.track(frame, persist=True)" in note
+
+
+def test_frames_too_large_to_hold_are_decoded_again(released, tmp_path, monkeypatch):
+    video, model = write_video(tmp_path / "a.mp4", np.arange(24) / 25), YOLO(released / "uod-fish.pt")
+    alive, most = set(), []
+
+    class Counted(Frame):
+        def __init__(self, *args):
+            super().__init__(*args)
+            alive.add(id(self))
+            most.append(len(alive))
+
+        def __del__(self):
+            alive.discard(id(self))
+
+    monkeypatch.setattr("uod_plugin.video.reader.Frame", Counted)
+    held = model(video, imgsz=128, conf=0.01, verbose=False)
+    assert max(most) == 24
+    most.clear()
+    monkeypatch.setattr("uod_plugin.models.video_frames.MOST_HELD_BYTES", 10 * SEABED.nbytes)
+    again = model(video, imgsz=128, conf=0.01, verbose=False)
+    assert max(most) <= 4
+    assert len(again) == 24
+    for one, other in zip(held, again):
+        assert np.array_equal(one.orig_img, other.orig_img) and torch.equal(one.boxes.data, other.boxes.data)
+
+
+def test_a_saved_video_keeps_the_frames_after_a_change_of_size(released, tmp_path):
+    with (tmp_path / "joined.ts").open("wb") as joined:
+        for side in (96, 64):
+            with av.open(str(tmp_path / "part.ts"), "w") as part:
+                stream = part.add_stream("libx264", rate=25)
+                stream.width = stream.height = side
+                for number in range(6):
+                    part.mux(stream.encode(av.VideoFrame.from_ndarray(scene(number)[:side, :side].copy(), "bgr24")))
+                part.mux(stream.encode())
+            joined.write((tmp_path / "part.ts").read_bytes())
+    results = YOLO(released / "tiny.pt")(tmp_path / "joined.ts", save=True, project=tmp_path, name="out", verbose=False)
+    assert [result.orig_shape[0] for result in results] == [96] * 6 + [64] * 6
+    with VideoReader(next(tmp_path.glob("out/joined.*"))) as saved:
+        assert len(list(saved)) == 12
+
+
+def test_a_saved_video_that_has_no_room_fails_the_command(python, released, tmp_path):
+    pytest.importorskip("resource")
+    write_video(tmp_path / "a.mp4", np.arange(30) / 25)
+    script = (
+        "import resource; from ultralytics.cfg import entrypoint;"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)); entrypoint()"
+    )
+    done = python(
+        "-B",
+        "-c",
+        script,
+        "predict",
+        f"model={released / 'tiny.pt'}",
+        "source=a.mp4",
+        "save=True",
+        cwd=tmp_path,
+        ok=False,
+    )
+    assert "of 30 frames could be saved" in done.stderr and "Traceback" not in done.output
+
+
+def test_a_solution_uses_the_model_s_settings_unless_it_is_given_others(released, tmp_path):
+    pytest.importorskip("shapely")
+    from ultralytics.solutions import ObjectCounter
+
+    def settings(model, **given):
+        counter = ObjectCounter(model=str(model), region=[(64, 0), (64, 96)], verbose=False, **given)
+        counter(scene(0))
+        predictor = counter.model.predictor
+        return max(predictor.imgsz), predictor.args.conf, predictor.args.tracker
+
+    checkpoint = torch.load(released / "uod-fish.pt", weights_only=False)
+    checkpoint["model"].yaml["conf"], checkpoint["train_args"]["imgsz"] = 0.4, 160
+    torch.save(checkpoint, tmp_path / "own.pt")
+    assert settings(tmp_path / "own.pt") == (160, 0.4, "bytetrack.yaml")
+    assert settings(tmp_path / "own.pt", imgsz=96, conf=0.25, tracker="botsort.yaml") == (96, 0.25, "botsort.yaml")
+    assert settings(released / "tiny.onnx")[0] == YOLO(released / "tiny.pt").overrides["imgsz"]
+    assert settings("yolo11n.yaml") == (640, 0.25, "tracktrack.yaml")
+
+
+def test_benchmark_uses_the_model_s_size_and_dataset(released, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [data] = shutil.copytree(released / "reef", tmp_path / "reef").glob("*.yaml")
+    checkpoint = torch.load(released / "tiny.pt", weights_only=False)
+    checkpoint["train_args"].update(data=str(data), imgsz=96)
+    torch.save(checkpoint, "own.pt")
+    table = YOLO("own.pt").benchmark(format="onnx")
+    assert table["Status❔"].to_list() == ["✅"]
+    assert f"on {data} at imgsz=96" in (tmp_path / "benchmarks.log").read_text(encoding="utf-8")
+
+
+def test_without_safe_loading_only_the_packaged_weights_are_loaded(released, tmp_path, monkeypatch):
+    monkeypatch.setattr("ultralytics.nn.tasks._SafeLoad.SUPPORTED", False)  # as with PyTorch 2.4, on Python 3.8
+    for model in ("uod-fish.pt", shutil.copy(WEIGHTS / "uod-fish.pt", tmp_path / "renamed.pt")):
+        assert load_model(model).names == {0: "fish"}
+    with pytest.raises(UodError, match="cannot be loaded safely"):
+        load_model(shutil.copy(released / "tiny.pt", tmp_path / "uod-fish.pt"))
