@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from ultralytics.nn.modules import Detect
 
-from uod_plugin.infer.info import CALIBRATION
 from uod_plugin.nn.light_fpn import separable
 from uod_plugin.nn.row import Row
 
@@ -23,7 +22,7 @@ class LightDetect(Detect):
     Distances to a box's sides are predicted as logarithms, so that any level reaches any size in few steps.
     """
 
-    calibration: tuple[float, ...] = CALIBRATION
+    calibration: tuple[float, ...] = (3.0, -0.4)
     """Slope and offset for the logits, unless the model's YAML has its own. Focal loss learns about the cube root of
     the odds, so empty water would score 0.25; this turns a score back into the chance that its box is right.
 
