@@ -1,6 +1,7 @@
 """Ultralytics' other entrances, and what its users do with a video."""
 
 import shutil
+import sys
 
 import av
 import cv2
@@ -77,6 +78,26 @@ def test_frames_too_large_to_hold_are_decoded_again(released, tmp_path, monkeypa
     assert len(again) == 24
     for one, other in zip(held, again):
         assert np.array_equal(one.orig_img, other.orig_img) and torch.equal(one.boxes.data, other.boxes.data)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def test_the_command_takes_under_2_gb_for_4k_in_10_bits(python, released, tmp_path):
+    frame = av.VideoFrame.from_ndarray(cv2.resize(SEABED, (3840, 2160)), "bgr24").reformat(format="yuv420p10le")
+    with av.open(str(tmp_path / "part.ts"), "w") as part:
+        stream = part.add_stream("libx264", rate=25, options={"preset": "ultrafast"})
+        stream.width, stream.height, stream.pix_fmt = 3840, 2160, "yuv420p10le"
+        for number in range(10):
+            frame.pts = number
+            part.mux(stream.encode(frame))
+        part.mux(stream.encode())
+    (tmp_path / "4k.ts").write_bytes((tmp_path / "part.ts").read_bytes() * 8)  # 2 GB of frames
+    script = (  # on one core, since each thread of the decoder holds frames too
+        "import os, sys; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); sys.argv[0] = 'yolo';"
+        "from ultralytics.cfg import entrypoint; entrypoint(); print(open('/proc/self/status').read())"
+    )
+    done = python("-c", script, "predict", f"model={released / 'uod-fish.pt'}", "source=4k.ts", cwd=tmp_path)
+    assert "(frame 80/" in done.stdout and "Results saved" in done.stdout
+    assert int(done.stdout.partition("VmHWM:")[2].split()[0]) * 1024 < 2e9
 
 
 def test_a_saved_video_keeps_the_frames_after_a_change_of_size(released, tmp_path):

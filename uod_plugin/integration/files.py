@@ -25,6 +25,7 @@ from uod_plugin.video import VIDEO_SUFFIXES, VideoReader
 
 Batch = Tuple[List[str], List[np.ndarray], List[str]]  # paths, images, and the start of each one's log line
 
+LARGE_IMAGE_BYTES = 16 << 20  # three batches are alive at once, so such frames get no more than `batch` asks for
 _listing = threading.Lock()
 
 
@@ -114,7 +115,9 @@ class FileLoader(loaders.LoadImagesAndVideos):
             self.fps = float(video.fps)
             self.frames = round((video.duration_s or 0) * self.fps)
             frames = frames_with_inputs(video, self.vid_stride, self.look_ahead, self._letterbox, self.blank)
-            while batch := list(islice(frames, self.video_batch)):
+            for first in frames:
+                is_large = not self.blank and first[1].nbytes > LARGE_IMAGE_BYTES
+                batch = [first, *islice(frames, (self.bs if is_large else self.video_batch) - 1)]
                 self.stamps, images, letterboxes = map(list, zip(*batch))
                 numbers = [index + 1 for index, _ in self.stamps]
                 self.frame, self.letterboxes = numbers[-1], None if self.look_ahead is None else letterboxes

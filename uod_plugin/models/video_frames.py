@@ -36,7 +36,7 @@ def frames_with_inputs(
         behind = None
         for (index, time_s, held, letterbox), stack in Estimator[Any](look_ahead, stride).run(map(scaled, frames)):
             if not (held or blank):
-                behind = behind or readers.enter_context(VideoReader(video.path))
+                behind = behind or readers.enter_context(VideoReader(video.path, threads=2))  # each holds a frame
                 held = next(frame for frame in behind if frame.index >= index)
             letterbox.image = stack
             image = held.image if held else np.broadcast_to(np.uint8(0), (*letterbox.frame, 3))
