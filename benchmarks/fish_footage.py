@@ -19,7 +19,9 @@ from uod_plugin.common.images import read_image
 from uod_plugin.evaluate.evaluation import evaluate
 from uod_plugin.infer import Detector, Tracker
 from uod_plugin.models.loading import load_backend
+from uod_plugin.survey.settings import CONF
 
+SWEEP = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
 USES = {"recording": {}, "live": {"look_ahead": 0}, "no background": {"motion": False}}
 
 
@@ -31,10 +33,10 @@ def ozfish_counts(data: Path, choose: bool) -> dict:
     return {image: count for image, count in sorted(counts.items()) if image.name[:7] in deployments}
 
 
-def counted(found, conf: float = 0.0) -> int:
-    """As a survey counts a video of one frame."""
-    [tracked] = Tracker(conf).run([found])
-    return int(np.count_nonzero(tracked.track_id))
+def counted(found):
+    """The boxes that a survey counts in a video of one frame."""
+    [tracked] = Tracker().run([found])
+    return tracked[tracked.track_id > 0]
 
 
 def count_figures(ours: list, labelled: list) -> tuple:
@@ -54,11 +56,15 @@ def scores_of(model: str, data: Path, out: Path, choose: bool, imgsz) -> dict:
 
     scores = {"OBSEA, mAP50": map50("obsea", "obsea", "train" if choose else "val", motion=False)["all"]}
     counts, stored = ozfish_counts(data, choose), out / "ozfish.json"
+    backend = load_backend(model)
     if not stored.exists():
-        detector = Detector(load_backend(model), imgsz=imgsz)
-        stored.write_text(json.dumps([counted(detector.detect(read_image(image))) for image in counts]))
-    error, correlation = count_figures(json.loads(stored.read_text()), list(counts.values()))
-    scores.update({"OzFish, median error of the count": error, "OzFish, rank correlation": correlation})
+        detector = Detector(backend, conf=min(SWEEP), imgsz=imgsz)
+        stored.write_text(json.dumps([counted(detector.detect(read_image(image))).score.tolist() for image in counts]))
+    frames = list(map(np.array, json.loads(stored.read_text())))
+    thresholds = {"": backend.info.threshold(otherwise=CONF), **{f" at {conf}": conf for conf in SWEEP if choose}}
+    for label, conf in thresholds.items():
+        error, correlation = count_figures([(frame >= conf).sum() for frame in frames], list(counts.values()))
+        scores.update({f"OzFish, median error{label}": error, f"OzFish, rank correlation{label}": correlation})
     for use, options in USES.items():
         sites = map50(use, "deepfish", "val" if choose else "test", by=r"^(\d+)_", **options)
         scores.update({f"DeepFish, {use}, {site}": value for site, value in sites.items() if site != "all"})
@@ -84,7 +90,7 @@ def main() -> None:
     ours = columns[0]
     met = {
         "OBSEA": ours["OBSEA, mAP50"] >= 0.65,
-        "OzFish's error": ours["OzFish, median error of the count"] <= 0.3,
+        "OzFish's error": ours["OzFish, median error"] <= 0.3,
         "OzFish's correlation": ours["OzFish, rank correlation"] >= 0.8,
         "DeepFish on recordings": ours["DeepFish, recording, mean"] >= 0.75,
         "DeepFish live": ours["DeepFish, live, mean"] >= ours["DeepFish, no background, mean"] - 0.01,

@@ -5,7 +5,7 @@ motion: true
 crop: 0.625
 batch: 2
 nbs: 2
-epochs: 38
+epochs: 42
 warmup_epochs: 0.5
 backbone_lr: 0.5
 lrf: 0.02

@@ -37,7 +37,7 @@ CACHE_BYTES = 6 << 30  # of full-size images, with `cache=True`, in all of a loa
 MOST_CUTOUTS = 2000  # from clips, and as many from outlines
 BY_CLIP = 0.5  # of crops come from a clip drawn at random, so that short clips are not drowned by long ones
 # Shares of crops: of clips, of photos under `motion=True`, of those with pasting, and of those with `water`.
-KEPT_STILL, MADE_UP_BACKGROUND, FLICKER, MARINE_SNOW, GREY = 0.05, 0.35, 0.08, 0.08, 0.1
+KEPT_STILL, MADE_UP_BACKGROUND, FLICKER, MARINE_SNOW, GREY = 0.05, 0.35, 0.2, 0.08, 0.1
 
 
 class CropDataset(UodDataset):
