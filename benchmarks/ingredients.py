@@ -33,7 +33,7 @@ ROWS = {
     "all": {},
     "all, another seed": {"seed": 1},
     "no pasting": {"copy_paste": 0},
-    "no other water": {"water": 0},
+    "no colour casts": {"water": 0},
     "no empty clips": {"data": "fish-only"},
     "no ImageNet": {"pretrained": False, "backbone_lr": 1},
     "no stride 4": {

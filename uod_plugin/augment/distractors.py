@@ -42,7 +42,9 @@ def with_debris(scene: Scene) -> Scene:
 def with_flicker(scene: Scene) -> Scene:
     """The moving net of light that waves throw, over a part of the scene or all of it."""
     height, width = scene.frame.shape[:2]
-    waves = smooth_noise(height, width, max(round(np.sqrt(height * width) / log_uniform(12, 70)), 3)) - random.uniform(0, 1)
+    waves = smooth_noise(height, width, max(round(np.sqrt(height * width) / log_uniform(12, 70)), 3)) - random.uniform(
+        0, 1
+    )
     strength = (smooth_noise(height, width, 3) + random.uniform(0, 3)).clip(0, 1) * random.uniform(15, 80)
     light = np.exp(-((np.abs(waves) / random.uniform(0.1, 0.5)) ** random.uniform(1, 2))) * strength
     frame = cv2.add(scene.frame, cv2.cvtColor(light, cv2.COLOR_GRAY2BGR), dtype=cv2.CV_8U)
