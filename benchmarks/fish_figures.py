@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--model", default="uod-fish.pt")
-    parser.add_argument("--readme", type=int, nargs=2, default=(0, 1), help="which of the 50 frames to show")
+    parser.add_argument("--readme", type=int, nargs=2, default=(31, 14), help="which of the 50 frames to show")
     args = parser.parse_args()
 
     args.out.mkdir(parents=True, exist_ok=True)

@@ -3,8 +3,8 @@
     python scripts/fish/build.py ../shared/data --out runs/fish
 
 Each stage goes on where it stopped. The results of `outlines` and `label` are kept in `labels/`, so by default only
-`student` and `ship` run. To start from nothing, install `transformers` and give `--stages outlines teacher label
-student ship`. The stage `peer` trains stock YOLO26n on the student's sets, and `trial` is a short run of the student
+`student`, `wide` and `ship` run. To start from nothing, install `transformers` and give `--stages outlines teacher label
+student wide ship`. The stage `peer` trains stock YOLO26n on the student's sets, and `trial` is a short run of the student
 without the teacher. Further `key=value` arguments go to training.
 """
 
@@ -50,18 +50,21 @@ FROZEN = [f"0.network.{part}" for part in ("stem_0", "stem_1", "stages_0")] + [
 SHORT = {"epochs": 3, "lrf": 0.1, "averaging": 0.2}
 TEACHER = {"motion": False, "crop": 0.5, "lr0": 0.0015, "backbone_lr": 0.07, "warmup_epochs": 0.15, "copy_paste": 0.4}
 TRIAL = {"backbone_lr": 0.3, "warmup_epochs": 0.25, "copy_paste": 0.5, "water": 0.6}
+# Trained on 640 px alone, the student boxes stretches of seabed in a wider frame.
+WIDE = {"crop": 1.0, "epochs": 3, "lr0": 0.0004, "lrf": 0.2, "warmup_epochs": 0.1, "averaging": 0.3}
 PEER = {"motion": False, "amp": "bf16", "optimizer": "AdamW", "lr0": 0.002, "momentum": 0.9, "weight_decay": 0.05}
 RUNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "teacher": (HERE / "teacher.yaml", {**SHORT, **TEACHER, "freeze": FROZEN}),
     "trial": ("yolo-uod2.yaml", {**SHORT, **TRIAL}),
     "student": ("yolo-uod2.yaml", {}),
+    "wide": ("student/weights/last.pt", WIDE),
     "peer": ("yolo26n.yaml", {**PEER, "backbone_lr": 1, "warmup_bias_lr": 0.0, "cos_lr": True, "time": 2}),
 }
 
 
 def train(stage: str, data: Path, out: Path, given: dict[str, Any]) -> None:
     model, changes = RUNS[stage]
-    with_teacher, sets = stage in ("student", "peer"), out / f"{stage}-sets"
+    with_teacher, sets = stage in ("student", "wide", "peer"), out / f"{stage}-sets"
     last = out / given.get("name", stage) / "weights" / "last.pt"
     if last.exists():
         if YOLO(last).ckpt.get("optimizer"):  # a finished run has none
@@ -70,7 +73,9 @@ def train(stage: str, data: Path, out: Path, given: dict[str, Any]) -> None:
     write_sets(data, sets, with_teacher=with_teacher)
     write_mix(data, sets, TAUGHT if with_teacher else LABELLED, can_ignore=stage != "peer")
     places = {"data": str(sets / "data.yaml"), "mix": sets / "mix.yaml", "project": str(out), "name": stage}
-    YOLO(model).train(**{**YAML.load(HERE / "recipe.yaml"), **changes, **places, "exist_ok": True, **given})
+    YOLO(out / model if stage == "wide" else model).train(
+        **{**YAML.load(HERE / "recipe.yaml"), **changes, **places, "exist_ok": True, **given}
+    )
 
 
 def main() -> None:
@@ -79,7 +84,7 @@ def main() -> None:
     parser.add_argument("options", nargs="*", type=parse_key_value_pair)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument(
-        "--stages", nargs="+", choices=["outlines", "label", "ship", *RUNS], default=["student", "ship"]
+        "--stages", nargs="+", choices=["outlines", "label", "ship", *RUNS], default=["student", "wide", "ship"]
     )
     args = parser.parse_args()
 
@@ -90,7 +95,7 @@ def main() -> None:
         elif stage == "label":
             write_teacher_boxes(data, out / "teacher" / "weights" / "last.pt")
         elif stage == "ship":
-            ship(data, out / "student" / "weights" / "last.pt")
+            ship(data, out / "wide" / "weights" / "last.pt")
         else:
             train(stage, data, out, dict(args.options))
 

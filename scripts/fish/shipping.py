@@ -18,10 +18,8 @@ from uod_plugin.evaluate.truth import read_truth
 from uod_plugin.integration.lookup import WEIGHTS
 from uod_plugin.models.loading import load_backend
 
-DEFAULTS = {"conf": 0.15, "iou": 0.45, "suppress_parts": True}  # docs/uod-fish.md says how they were chosen
+DEFAULTS = {"conf": 0.3, "iou": 0.45, "suppress_parts": True}  # docs/uod-fish.md says how they were chosen
 SPECK = 16
-# Very large fish are far commoner in training than in footage, so the coarsest level would box stretches of seabed.
-COARSEST_SHIFT = -0.7
 TUNING = {"batch": 4, "nbs": 4, "degrees": 0.0, "scale": 0.6, "water": 0.5, "copy_paste": 0.55}
 PATHS = {
     "model": "yolo-uod2.yaml",
@@ -38,7 +36,6 @@ def ship(data: Path, trained: Path, target: Path = WEIGHTS / "uod-fish.pt") -> N
     model = checkpoint["model"]
     model.yaml.update(DEFAULTS, calibration=[*calibration(data, trained), SPECK], yaml_file=PATHS["model"], uod_run={})
     model.yaml["recipe"].update(TUNING)
-    model.model[-1].cv3[-1][-1].bias.data += COARSEST_SHIFT
     arguments = {name: PATHS.get(name, value) for name, value in checkpoint["train_args"].items() if name != "save_dir"}
     model.args = dict(arguments)
     for name in ("pt_path", "yaml_file"):
