@@ -3,9 +3,9 @@
     python scripts/fish/build.py ../shared/data --out runs/fish
 
 Each stage goes on where it stopped. The results of `outlines` and `label` are kept in `labels/`, so by default only
-`student`, `wide` and `ship` run. To start from nothing, install `transformers` and give `--stages outlines teacher label
-student wide ship`. The stage `peer` trains stock YOLO26n on the student's sets, and `trial` is a short run of the student
-without the teacher. Further `key=value` arguments go to training.
+`student`, `wide` and `ship` run. To start from nothing, install `transformers` and give `--stages outlines teacher
+label student wide ship`. The stage `peer` trains stock YOLO26n on the student's sets, and `trial` is a short run of
+the student without the teacher. Further `key=value` arguments go to training.
 """
 
 from __future__ import annotations
