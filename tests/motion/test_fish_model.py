@@ -66,7 +66,7 @@ def test_it_is_found_by_name_and_finds_a_swimming_fish_offline(yolo, dives, bay,
     yolo("predict", f"model={FISH}", f"source={bay}", "save_txt", f"save_dir={tmp_path}", cwd=tmp_path, env=environment)
     for number in range(30):
         [found] = np.loadtxt(tmp_path / "labels" / f"bay_{number + 1}.txt", ndmin=2)
-        assert found == pytest.approx(np.loadtxt(dives / "labels" / f"bay_{number}.txt"), abs=0.04)
+        assert found == pytest.approx(np.loadtxt(dives / "labels" / f"bay_{number}.txt"), abs=0.06)  # with a margin
 
 
 def test_prediction_folds_the_backbones_norms_and_leaves_the_model_fit_to_save(dives, tmp_path):

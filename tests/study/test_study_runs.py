@@ -104,7 +104,8 @@ def test_a_stock_model_writes_nothing_outside_the_folder(killed):
 def test_the_tables_hold_what_ultralytics_measures(killed, table, tmp_path):
     yolo = YOLO(killed.long.weights)
     data = shutil.copytree(killed.folder / "reef", tmp_path / "reef") / "data.yaml"
-    map50 = yolo.val(data=str(data), split="test", plots=False, project=str(tmp_path)).box.map50
+    # With rect=False, val does not pad these 32 px images to 64, and so sees what prediction sees.
+    map50 = yolo.val(data=str(data), split="test", rect=False, plots=False, project=str(tmp_path)).box.map50
     assert map50 > 0.1
     assert float(table(killed.out, "accuracy")[2]["test mAP50"]) == pytest.approx(map50, abs=0.015)
     assert {(row["part"], row["group"]) for row in table(killed.out, "groups")} > {("val", "2"), ("test", "3")}
