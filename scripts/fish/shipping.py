@@ -31,7 +31,7 @@ PATHS = {
 }
 
 
-def ship(data: Path, trained: Path, target: Path = WEIGHTS / "uod-fish.pt") -> None:
+def ship(data: Path, trained: Path) -> None:
     checkpoint = YOLO(trained).ckpt
     model = checkpoint["model"]
     model.yaml.update(DEFAULTS, calibration=[*calibration(data, trained), SPECK], yaml_file=PATHS["model"], uod_run={})
@@ -41,7 +41,7 @@ def ship(data: Path, trained: Path, target: Path = WEIGHTS / "uod-fish.pt") -> N
     for name in ("pt_path", "yaml_file"):
         vars(model).pop(name, None)
     checkpoint.update(model=model.half(), train_args=arguments, git=None)
-    with atomic_file(target) as draft:
+    with atomic_file(WEIGHTS / "uod-fish.pt") as draft:
         torch.save(checkpoint, draft)
 
 

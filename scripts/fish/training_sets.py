@@ -10,12 +10,11 @@ from typing import Any, Iterator
 
 import cv2
 import numpy as np
-import torch
 import yaml
-from torchvision.ops import box_iou
 
 from uod_plugin.augment.scene import shared_areas
 from uod_plugin.data.yolo_labels import LabelFinder, read_boxes
+from uod_plugin.evaluate.matching import box_iou
 
 LABELS = Path(__file__).parent / "labels"
 OUTLINES, GEAR, TEACHER_BOXES = LABELS / "outlines.csv", LABELS / "gear.csv", LABELS / "teacher.csv"
@@ -61,7 +60,7 @@ def corners_of(row: dict[str, str]) -> np.ndarray:
 
 
 def iou(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    return box_iou(*(torch.from_numpy(np.reshape(boxes, (-1, 4))) for boxes in (one, other))).numpy()
+    return box_iou(one.reshape(-1, 4), other.reshape(-1, 4))
 
 
 def write_sets(data: Path, out: Path, *, with_teacher: bool) -> None:

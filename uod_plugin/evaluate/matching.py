@@ -37,7 +37,7 @@ def match_all(labels: Sequence[np.ndarray], boxes: Sequence[np.ndarray]) -> list
 
 def _match(labels: np.ndarray, boxes: np.ndarray) -> Matches:
     boxes = boxes[np.argsort(-boxes[:, 4], kind="stable")]
-    overlap = _iou(boxes[:, :4].astype(float), labels[:, :4]) * (boxes[:, 5, None] == labels[:, 4])
+    overlap = box_iou(boxes[:, :4].astype(float), labels[:, :4]) * (boxes[:, 5, None] == labels[:, 4])
     levels = np.arange(len(IOU_THRESHOLDS))
     hits, free = np.zeros((len(boxes), len(levels)), bool), np.ones((len(levels), len(labels)), bool)
     iou, label_scores = np.zeros(len(boxes), np.float32), np.zeros(len(labels))
@@ -51,7 +51,7 @@ def _match(labels: np.ndarray, boxes: np.ndarray) -> Matches:
     return Matches(boxes, hits, iou, label_scores)
 
 
-def _iou(boxes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def box_iou(boxes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(n, m). Stretching an axis changes no IoU, so shares of the image serve as well as pixels."""
     sides = np.minimum(boxes[:, None, 2:], labels[:, 2:]) - np.maximum(boxes[:, None, :2], labels[:, :2])
     shared = sides.clip(min=0).prod(axis=2)

@@ -10,11 +10,10 @@ from ..common.images import Shape, as_shape, fitted
 from .letterbox import Letterbox, rounded_up
 
 CONF, IOU = 0.25, 0.7  # the defaults of `yolo predict`
-CALIBRATION = (3.0, -0.4)  # of a `LightDetect` that has none of its own
 STORED = ("conf", "iou", "suppress_parts", "calibration", "min_imgsz")
 """The keys that a checkpoint holds in its model's YAML dict, and that go from there into exports and Jetson folders."""
 _HEAD_DEFAULTS: Mapping[str, Mapping[str, Any]] = {
-    "LightDetect": {"iou": 0.45, "calibration": CALIBRATION},  # two levels learn each box, and agree loosely
+    "LightDetect": {"iou": 0.45, "calibration": (3.0, -0.4)},  # two levels learn each box, and agree loosely
     "AnchorDetect": {"scored_on_squares": True},
     "RetinaDetect": {"scored_on_squares": True},
 }
