@@ -10,5 +10,16 @@ from .detections import Detections
 from .detector import Detector, TimedImage
 from .info import ModelInfo
 from .tracking import Tracker
+from .voting import ClassVote
 
-__all__ = ["Backend", "Detections", "Detector", "MaxN", "ModelInfo", "TimedImage", "Tracker", "open_backend"]
+__all__ = [
+    "Backend",
+    "ClassVote",
+    "Detections",
+    "Detector",
+    "MaxN",
+    "ModelInfo",
+    "TimedImage",
+    "Tracker",
+    "open_backend",
+]

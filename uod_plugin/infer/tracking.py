@@ -2,15 +2,20 @@
 
 Another frame confirms a box in one of two ways:
 
-- A firm link: a box of its class and about its size lies within a body length of it, or of where its motion leads,
+- A firm link: a box of about its size lies within a body length of it, or of where its motion leads,
   up to `GAP` frames away.
 - A loose link, for darting fish and low rates: the next or the previous frame has such a box within swimming
-  distance, and holds at least as many of the class as are then confirmed in this one.
+  distance, and holds at least as many boxes as are then confirmed in this one.
 
-Links go by distance, not overlap: at three frames a second a small fish never overlaps itself.
+Links go by distance, not overlap: at three frames a second a small fish never overlaps itself. They ignore the
+class, since a model can name one fish differently in each frame. Each box keeps its own, and `ClassVote` gives the
+track's.
+
+No link crosses a pause of over `PAUSE_S`. A frame between two pauses is a photo, as in a time lapse: nothing can
+confirm its boxes, and a false zero would be worse than a false box, so each is a track of its own.
 """
 
-from collections import Counter, deque
+from collections import deque
 from typing import Deque, Iterable, Iterator, List, Optional, Tuple
 
 import numpy as np
@@ -20,13 +25,14 @@ from .detections import Detections
 from .nms import suppress
 
 GAP = 3
+PAUSE_S = 2.5
 SAME_ANIMAL_IOU = 0.45
 SIZE_RATIO = 3.0  # a fish that turns towards the camera shortens about this much
 TOP_SPEED = 1.5  # image widths a second
 
 
 class _Detection:
-    """One box, and its links. `crowd` is how many of its class are in its frame."""
+    """One box, and its links. `crowd` is how many boxes are in its frame."""
 
     def __init__(self, row: int, box: List[float], crowd: int, step: int, time_s: float) -> None:
         x1, y1, x2, y2, _, self.class_id = box
@@ -48,27 +54,28 @@ class Tracker:
     def __init__(self, conf: float = 0.0) -> None:
         self._conf, self._step, self._last_id = np.float32(conf), 0, 0
         self._recent: Deque[Tuple[Detections, List[_Detection]]] = deque()
+        self._linkable: Deque[List[_Detection]] = deque(maxlen=GAP)  # the last frames since a pause
 
     def push(self, found: Detections) -> List[Detections]:
         """Add the next frame, and return those whose tracks are now settled."""
         rows = np.flatnonzero(found.score >= self._conf)
         rows = rows[suppress(found.rows[rows], SAME_ANIMAL_IOU, parts=True, agnostic=True)]
         boxes = found.rows[rows].tolist()
-        crowds = Counter(box[5] for box in boxes)
-        new = [_Detection(row, box, crowds[box[5]], self._step, found.time_s) for row, box in zip(rows, boxes)]
-        ends = [end for _, seen in list(self._recent)[-GAP:] for end in seen if not end.is_followed]
+        new = [_Detection(row, box, len(boxes), self._step, found.time_s) for row, box in zip(rows, boxes)]
+        if self._recent and found.time_s - self._recent[-1][0].time_s > PAUSE_S:
+            self._pause()
+        ends = [end for seen in self._linkable for end in seen if not end.is_followed]
         if new and ends:
             _link(ends, new, max(found.shape))
         self._recent.append((found, new))
+        self._linkable.append(new)
         self._step += 1
         # A firm link can confirm the box two links back, and no earlier one.
         return [self._settle()] if len(self._recent) > 2 * GAP else []
 
     def flush(self) -> List[Detections]:
         """End the video, and return the frames that were waiting."""
-        if len(self._recent) == 1:  # nothing can confirm a video's only frame, and a false zero would be worse
-            for box in self._recent[0][1]:
-                box.is_confirmed = True
+        self._pause()
         return [self._settle() for _ in range(len(self._recent))]
 
     def run(self, video: Iterable[Detections]) -> Iterator[Detections]:
@@ -76,14 +83,20 @@ class Tracker:
             yield from self.push(found)
         yield from self.flush()
 
+    def _pause(self) -> None:
+        if len(self._linkable) == 1:
+            for box in self._linkable[0]:
+                box.is_confirmed = True
+        self._linkable.clear()
+
     def _settle(self) -> Detections:
         found, seen = self._recent.popleft()
-        confirmed = Counter(box.class_id for box in seen if box.is_confirmed)
+        confirmed = sum(box.is_confirmed for box in seen)
         track_id = np.zeros(len(found), np.int32)
         for box in seen:
-            if not box.is_confirmed and confirmed[box.class_id] < box.linked_crowd:
+            if not box.is_confirmed and confirmed < box.linked_crowd:
                 box.is_confirmed = True
-                confirmed[box.class_id] += 1
+                confirmed += 1
             if box.is_confirmed:
                 track_id[box.row] = box.track_id = (box.before.track_id if box.before else 0) or self._last_id + 1
                 self._last_id = max(self._last_id, box.track_id)
@@ -97,13 +110,14 @@ def _link(ends: List[_Detection], new: List[_Detection], long_side: int) -> None
     new_x, new_y, new_length, new_class = np.array([(box.x, box.y, box.length, box.class_id) for box in new]).T
     elapsed_s, age = new[0].time_s - time_s, new[0].step - step
     longer = np.maximum(length, new_length)
-    alike = (class_id == new_class) & (longer <= SIZE_RATIO * np.minimum(length, new_length))
+    alike = longer <= SIZE_RATIO * np.minimum(length, new_length)
     moved = np.hypot(new_x - x, new_y - y)
     missed = np.hypot(new_x - x - speed_x * elapsed_s, new_y - y - speed_y * elapsed_s)
     off_course = missed / (longer + 0.25 * np.hypot(speed_x, speed_y) * elapsed_s / age)
     firm = alike & ((off_course <= 1) | (moved <= longer))
     loose = alike & (age == 1) & (moved <= longer + TOP_SPEED * long_side * elapsed_s)
     cost = np.minimum(off_course, moved / longer + 0.25) + 0.25 * (age - 1) + np.abs(np.log(length / new_length))
+    cost += 0.5 * (class_id != new_class)
     free = np.ones(cost.shape, bool)
     # Known animals choose first, or a false box beside one could take over its next detection and both would count.
     for allowed in (firm & (confirmed > 0), firm, loose):
