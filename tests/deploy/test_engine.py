@@ -123,7 +123,7 @@ def handed_over(tmp_path_factory, python, weights):
     }
     for name in exports:
         shutil.copyfile(weights, folder / name)
-    python(STAND_INS / "export_engine.py", json.dumps(exports), cwd=folder)
+    python(STAND_INS / "export_engine.py", json.dumps(exports), cwd=folder, env={"STAND_IN_TENSORRT": "10"})
     return lambda name: (json.loads((folder / f"{name}.engine").read_text()), onnx.load(folder / f"{name}.onnx"))
 
 

@@ -31,6 +31,8 @@ _CONSTANT_INPUTS = {
 
 def obstacles(model: onnx.ModelProto, board: Board) -> list[str]:
     """What the board lacks for this graph, each once and by name. Empty if nothing is known to stand in the way."""
+    if not board.tensorrt:
+        return []
     opset = max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)
     found = [f"opset {opset} (export with opset={OPSET})"] if opset > board.max_opset else []
     if not board.has_int8 and any(node.op_type == "QuantizeLinear" for node in model.graph.node):

@@ -13,6 +13,8 @@ from ..common.errors import UodError
 from ..motion.background import CHANNELS
 from .info import ModelInfo
 
+NCNN_FOLDER = "model_ncnn_model"  # in a board's folder
+
 
 class Backend:
     """Up to `workers` threads may call it at once, and any number of detectors may share it."""
@@ -79,10 +81,8 @@ class OpenVinoBackend(Backend):
     def __init__(self, folder: Path, workers: int, threads: int) -> None:
         silence_runtimes()
         import openvino
-        import yaml
 
-        metadata = yaml.safe_load((folder / "metadata.yaml").read_text(encoding="utf-8"))
-        core = openvino.Core()
+        metadata, core = _metadata_in(folder), openvino.Core()
         model = core.read_model(next(folder.glob("*.xml")))
         info = describe([side.get_length() if side.is_static else -1 for side in model.input().partial_shape], metadata)
         settings = {"NUM_STREAMS": workers, "INFERENCE_NUM_THREADS": workers * threads, "ENABLE_CPU_PINNING": False}
@@ -107,21 +107,58 @@ class OpenVinoBackend(Backend):
         return np.asarray(own.request.infer(tensor, share_inputs=True)[0][0])
 
 
+class NcnnBackend(Backend):
+    """An FP16 export computes in FP16 where the CPU can, as a Raspberry Pi 5's does, unless `fp16` is off."""
+
+    runtime = "NCNN"
+
+    def __init__(self, folder: Path, threads: int, fp16: bool = True) -> None:
+        import ncnn
+
+        metadata = _metadata_in(folder)
+        self.path, self.info = folder, describe((1, metadata["channels"], *metadata["imgsz"]), metadata)
+        self._net, self._mat = ncnn.Net(), ncnn.Mat
+        options = self._net.opt
+        options.num_threads, options.use_vulkan_compute, options.use_bf16_storage = threads, False, False
+        fp16 = fp16 and self.info.precision == "FP16"
+        options.use_fp16_packed = options.use_fp16_storage = options.use_fp16_arithmetic = fp16
+        graph = next(folder.glob("*.param"))
+        if self._net.load_param(str(graph)) or self._net.load_model(str(graph.with_suffix(".bin"))):
+            raise UodError("NCNN cannot load it: it is damaged, or has a layer that NCNN lacks")
+
+    def __call__(self, tensor: np.ndarray) -> np.ndarray:
+        image = np.ascontiguousarray(tensor[0], np.float32)  # NCNN reads this very memory
+        with self._net.create_extractor() as extractor:
+            extractor.input(self._net.input_names()[0], self._mat(image))
+            failed, output = extractor.extract(self._net.output_names()[0])
+        if failed:
+            raise UodError("NCNN could not run the network")
+        return np.array(output)
+
+
+def _metadata_in(folder: Path) -> Mapping[str, Any]:
+    import yaml
+
+    return dict(yaml.safe_load((folder / "metadata.yaml").read_text(encoding="utf-8")))
+
+
 def open_backend(path: Union[str, Path], workers: int = 1, threads: int = 1) -> Backend:
-    """An ONNX file, a TensorRT engine or an OpenVINO folder, for `workers` frames at once with `threads` each."""
+    """An ONNX file, an engine, or an OpenVINO or NCNN folder, for `workers` frames at once with `threads` each."""
     from .engine import TensorRtBackend
 
     path = Path(path)
     if not path.exists():
         raise UodError(f"{path}: no such model")
     try:
+        if path.is_dir() and any(path.glob("*.param")):
+            return NcnnBackend(path, workers * threads)
         if path.is_dir():
             return OpenVinoBackend(path, workers, threads)
         if path.suffix.lower() == ".onnx":
             return OnnxBackend(path, workers, threads)
         if path.suffix.lower() == ".engine":
             return TensorRtBackend(path, workers)
-        raise UodError("is not an ONNX file, a TensorRT engine or an OpenVINO folder")
+        raise UodError("is not an ONNX file, a TensorRT engine, or an OpenVINO or NCNN folder")
     except ImportError as error:
         raise UodError(f"{path}: needs a package that this Python lacks: {error}") from None
     except Exception as error:  # each runtime has error types of its own

@@ -1,12 +1,13 @@
-"""TensorRT 8.2 to 10. GPU memory goes through the CUDA runtime's C interface, because JetPack has no PyCUDA."""
+"""TensorRT 8.2 to 11. GPU memory goes through the CUDA runtime's C interface, because JetPack has no PyCUDA."""
 
 import ctypes
 import json
+import os
+import sys
 import threading
-from contextlib import suppress
 from ctypes.util import find_library
 from pathlib import Path
-from typing import Any, Dict, List, NamedTuple, Tuple
+from typing import Any, Dict, Iterator, List, NamedTuple, Tuple
 
 import numpy as np
 
@@ -14,6 +15,12 @@ from ..common.errors import UodError
 from .backends import Backend, describe
 
 TO_DEVICE, TO_HOST = 1, 2  # cudaMemcpyKind
+# Below site-packages: NVIDIA's wheels for CUDA 13 and for earlier ones, and PyTorch's for Windows.
+_FROM_PIP = (
+    "nvidia/*/lib/libcudart.so.*",
+    "nvidia/*/bin/**/cudart64_*.dll",
+    "torch/lib/cudart64_*.dll",
+)
 
 
 class TensorRtBackend(Backend):
@@ -99,8 +106,19 @@ def _tensors(tensorrt: Any, engine: Any) -> List[_Tensor]:
 
 class _Cuda:
     def __init__(self) -> None:
-        self._library = _load_cudart()
-        self._library.cudaGetErrorString.restype = ctypes.c_char_p
+        """With the first runtime that reaches the GPU: one may be newer than the driver."""
+        cause = "no CUDA runtime was found; install CUDA, or run: pip install nvidia-cuda-runtime"
+        for library in _runtimes():
+            try:
+                self._library = ctypes.CDLL(library)
+                self._library.cudaGetErrorString.restype = ctypes.c_char_p
+                self.wait()
+                return
+            except OSError:
+                continue
+            except UodError as error:
+                cause = f"{library}: {error}"
+        raise UodError(cause)
 
     def allocate(self, size: int) -> int:
         """Device memory that lasts as long as the process."""
@@ -120,7 +138,11 @@ class _Cuda:
             raise UodError(f"CUDA failed: {self._library.cudaGetErrorString(status).decode()}")
 
 
-def _load_cudart() -> ctypes.CDLL:
-    with suppress(OSError):
-        return ctypes.CDLL("libcudart.so")
-    return ctypes.CDLL(find_library("cudart") or "/usr/local/cuda/lib64/libcudart.so")
+def _runtimes() -> Iterator[str]:
+    """Where the CUDA runtime may be. The system's comes first, since on a Jetson no other works."""
+    yield from ("libcudart.so", "/usr/local/cuda/lib64/libcudart.so")
+    yield from filter(None, [find_library("cudart")])
+    if os.environ.get("CUDA_PATH"):  # set by the installer for Windows
+        yield from map(str, Path(os.environ["CUDA_PATH"]).glob("bin/**/cudart64_*.dll"))
+    for folder in sys.path:
+        yield from (str(file) for pattern in _FROM_PIP for file in sorted(Path(folder).glob(pattern), reverse=True))

@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-import torch
 from ultralytics.data import build
 from ultralytics.engine import exporter as engine
 from ultralytics.engine.exporter import Exporter
@@ -24,17 +23,12 @@ from uod_plugin.common.files import atomic_files
 from uod_plugin.infer.backends import silence_runtimes
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY
 from uod_plugin.integration.seams import diverted
-from uod_plugin.models import int8, motion, restoration
+from uod_plugin.models import formats, int8, motion, restoration
 from uod_plugin.models.info import info_of
 from uod_plugin.models.onnx_ops import register_missing_operators
 from uod_plugin.train.data_yaml import load_data
 from uod_plugin.train.dataset import UodDataset
 from uod_plugin.train.scoring_dataset import scoring_set
-
-WHOLE_GRAPH = ("onnx", "openvino", "torchscript", "engine")
-"""The formats that trace the whole model. Others rebuild or cut it, or have not been tried."""
-
-_ENGINE = ("engine", "tensorrt", "trt")
 
 
 class UodExporter(Exporter):
@@ -50,16 +44,14 @@ class UodExporter(Exporter):
     def __call__(self, model: Any) -> str:
         silence_runtimes()
         register_missing_operators()
-        if self.args.format.lower() in _ENGINE:
-            self._require_gpu()
+        if self.args.format.lower() in formats.ENGINE:
+            formats.require_gpu(self.args.device)
         if self.args.quantize == 8:
             self.args.data = self.args.data or dict(model.args).get("data")  # what it was trained on, never COCO
             load_data(engine.check_det_dataset, self.args.data, self.calibration_split)
         self.motion = motion.requested(self.uod_options, model)
         if self.motion and self.motion.look_ahead is None:
             self.motion = None  # motion=False gives a graph for plain images
-        if self.motion and self.args.format.lower() not in (*WHOLE_GRAPH, *_ENGINE):
-            raise UodError(f"format={self.args.format} cannot carry a motion model; use {', '.join(WHOLE_GRAPH)}")
         own = scoring_set(info_of(model)._replace(min_imgsz=None), self.motion)
         kind = own.pop("kind", UodDataset)
         calibration = diverted(build, "YOLODataset", lambda _stock, **arguments: kind(**{**arguments, **own}))
@@ -70,15 +62,6 @@ class UodExporter(Exporter):
                 # A format, option, package or operator that is not there, or a build that TensorRT refused.
                 raise UodError(f"format={self.args.format}: {error}") from error
         return self._final(file)
-
-    def _require_gpu(self) -> None:
-        if not torch.cuda.is_available() or self.args.device == "cpu":
-            raise UodError(
-                "format=engine needs an NVIDIA GPU, and "
-                + ("device=cpu has none" if torch.cuda.is_available() else "PyTorch finds none here")
-                + ". An engine runs only on the kind of GPU that built it. For a Jetson, run "
-                "`uod jetson MODEL --board nano|xavier|orin --out DIR`, and build the engine from DIR on the board."
-            )
 
     def get_int8_calibration_dataloader(self, prefix: str = "") -> Any:
         split, asked = self.calibration_split, self.args.fraction
@@ -111,6 +94,11 @@ class UodExporter(Exporter):
         with diverted(nncf, "quantize", int8.quantize_openvino):
             return super().export_openvino(*args, **kwargs)
 
+    def export_ncnn(self, *args: Any, **kwargs: Any) -> str:
+        folder = super().export_ncnn(*args, **kwargs)
+        formats.finish_ncnn(Path(folder), self.model, self.im)
+        return folder
+
     def _self_contained(self, model: Any) -> Any:
         size = max(check_imgsz(self.args.imgsz, stride=model.stride, min_dim=2))
         restore = restoration.fixed(restoration.requested(self.uod_options, model), size)
@@ -118,8 +106,6 @@ class UodExporter(Exporter):
             raise UodError(
                 f"restore={restore.method} needs histograms, which a graph cannot hold: it cannot be exported"
             )
-        if restore and self.args.format.lower() not in (*WHOLE_GRAPH, *_ENGINE):
-            raise UodError(f"format={self.args.format} cannot carry restoration; use {', '.join(WHOLE_GRAPH)}")
         model = copy.deepcopy(model)
         if info_of(model).motion and not self.motion:
             model.yaml["channels"] = 3
@@ -128,7 +114,9 @@ class UodExporter(Exporter):
         return model
 
     def run_callbacks(self, event: str) -> None:
-        if event == "on_export_start":
+        if event == "on_export_start":  # by now Ultralytics has corrected the format's name
+            restores = bool(self.model.yaml.get("restore"))
+            formats.check_format(self.args.format, self.args.quantize, bool(self.motion), restores)
             self._edit_metadata()
             self._start_draft()
         elif event == "on_export_end":

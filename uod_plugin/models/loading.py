@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import sha256_of
-from uod_plugin.infer.backends import Backend, open_backend
+from uod_plugin.infer.backends import Backend, open_backend, silence_runtimes
 from uod_plugin.integration.lookup import packaged
 from uod_plugin.models import export_cache
 from uod_plugin.models.info import export_metadata, network_metadata, restorer
 
 if TYPE_CHECKING:
     from uod_plugin.models.torch_backend import TorchBackend
+
+_CPU_FOLDERS = ("_openvino_model", "_ncnn_model")
 
 
 def load_backend(
@@ -28,16 +31,17 @@ def load_backend(
     """
     path, workers = find_model(model), workers or usable_cores()
     on_cpu, suffix = device in (None, "cpu"), path.suffix.lower()
-    backend = None
+    backend: Backend
     if suffix == ".pt" and onnx and on_cpu:
         backend = _in_onnx(path, workers, threads)
-    elif suffix == ".engine" or (on_cpu and (suffix == ".onnx" or path.name.endswith("_openvino_model"))):
-        try:
-            backend = open_backend(path, workers, threads)
-        except UodError:
-            if not export_metadata(path):  # with it, Ultralytics can run a larger batch, or another kind of head
-                raise
-    backend = backend or _in_torch(path, device or ("0" if suffix == ".engine" else "cpu"), workers * threads)
+    elif suffix == ".engine" and (on_cpu or device == "0"):
+        backend = _natively(path, "0", workers, threads)
+    elif on_cpu and (suffix == ".onnx" or path.name.endswith(_CPU_FOLDERS)):
+        backend = _natively(path, "cpu", workers, threads)
+    else:
+        backend = _in_torch(path, device or "cpu", workers * threads)
+        if not on_cpu:
+            _refuse_cpu(backend, str(device))
     if not backend.info.names:
         raise UodError(f"{path}: lacks the class names that `yolo export` records")
     return backend
@@ -58,6 +62,42 @@ def find_model(name: str | Path) -> Path:
 def model_digest(path: Path) -> str:
     """SHA-256 of the file, or of a folder's files in the order of their names."""
     return sha256_of(*sorted(filter(Path.is_file, path.rglob("[!.]*")))) if path.is_dir() else sha256_of(path)
+
+
+def default_device(model: str | Path) -> str:
+    """The first GPU, if there is one and this model can use it."""
+    silence_runtimes()
+    import onnxruntime
+    import torch
+
+    suffix = Path(model).suffix.lower()
+    can = suffix in (".pt", ".engine") or (
+        suffix == ".onnx" and "CUDAExecutionProvider" in onnxruntime.get_available_providers()
+    )
+    return "0" if can and torch.cuda.is_available() else "cpu"
+
+
+def _natively(path: Path, device: str, workers: int, threads: int) -> Backend:
+    """In our own back end, or else in Ultralytics', which can run a larger batch or another kind of head."""
+    try:
+        return open_backend(path, workers, threads)
+    except UodError:
+        if export_metadata(path):
+            with suppress(UodError):  # the first error names the cause
+                return _in_torch(path, device, workers * threads)
+        raise
+
+
+def _refuse_cpu(backend: TorchBackend, device: str) -> None:
+    """Ultralytics falls back to the CPU where a runtime cannot use the device."""
+    kind = backend.engine.format
+    if kind == "onnx" and backend.engine.session.get_providers()[0] == "CPUExecutionProvider":
+        advice = "install onnxruntime-gpu in the place of onnxruntime, give the checkpoint"
+    elif kind in ("openvino", "ncnn") and not device.startswith(("intel", "vulkan")):
+        advice = "give the checkpoint"
+    else:
+        return
+    raise UodError(f"{backend.path}: cannot run on --device {device} here; {advice}, or use --device cpu")
 
 
 def _in_onnx(path: Path, workers: int, threads: int) -> Backend:

@@ -26,12 +26,13 @@ def decode(xy: Tensor, wh: Tensor, cells: Tensor, priors: Tensor, stride: Tensor
     return xy * (2 * stride) + (cells - 0.5) * stride, wh * wh * (MAX_SCALE * priors)
 
 
-def cell_indices(like: Tensor) -> Tensor:
-    """The (1, 2, 1, H·W) columns and rows of a (…, H, W) map."""
+def cell_indices(like: Tensor, kind: Tensor | None = None) -> Tensor:
+    """The (1, 2, 1, H·W) columns and rows of a (…, H, W) map, of the type and device of `kind`, or else the map's."""
     height, width = like.shape[-2:]
+    kind = like if kind is None else kind
     # `type_as`, because a trace would fix a `device=` for good.
-    rows = torch.arange(height).type_as(like).view(-1, 1).expand(height, width)
-    columns = torch.arange(width).type_as(like).view(1, -1).expand(height, width)
+    rows = torch.arange(height).type_as(kind).view(-1, 1).expand(height, width)
+    columns = torch.arange(width).type_as(kind).view(1, -1).expand(height, width)
     return torch.stack((columns, rows)).reshape(1, 2, 1, -1)
 
 
@@ -117,12 +118,21 @@ class AnchorDetect(Detect):
         detections = torch.cat([self._detections(m, level) for level, m in enumerate(maps)], 2)
         return detections if self.export else (detections, outputs)
 
+    def grid(self, like: Tensor, level: int) -> tuple[Tensor, Tensor]:
+        """The `cell_indices` of a level's map, and its (1, 2, na, 1) priors, in a form that every exporter folds.
+
+        Nothing depends on the map's values, as NCNN has no `type_as`. And nothing is indexed: up to PyTorch 2.0, ONNX
+        export fails to apply an index, which lies on the CPU, to a constant on a GPU.
+        """
+        priors = self.priors[level : level + 1].transpose(1, 2).unsqueeze(3)
+        return cell_indices(like, self.priors), priors
+
     def _detections(self, logits: Tensor, level: int) -> Tensor:
         """(B, na·(5 + nc), H, W) to (B, 4 + nc, na·H·W)."""
-        batch, cells = logits.shape[0], cell_indices(logits)
+        batch = logits.shape[0]
         values = logits.sigmoid().reshape(batch, self.na, self.no, -1).transpose(1, 2)
         xy, wh, objectness, classes = values.split((2, 2, 1, self.nc), 1)
-        xy, wh = decode(xy, wh, cells, self.priors[level].t().reshape(1, 2, self.na, 1), self.stride[level])
+        xy, wh = decode(xy, wh, *self.grid(logits, level), self.stride.tolist()[level])
         box = (xy - wh / 2, xy + wh / 2) if self.xyxy else (xy, wh)
         return torch.cat((*box, objectness * classes), 1).reshape(batch, 4 + self.nc, -1)
 

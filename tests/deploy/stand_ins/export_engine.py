@@ -11,6 +11,7 @@ from ultralytics.engine import exporter
 from ultralytics.utils.export import engine
 
 from uod_plugin.integration.exporter import UodExporter
+from uod_plugin.models import formats
 
 stock_engine, stock_onnx = exporter.Exporter.export_engine, UodExporter.export_onnx
 
@@ -32,7 +33,7 @@ def onnx2engine(onnx_file, file, _workspace, quantize, dynamic, shape, dataset, 
     Path(file).write_text(json.dumps(given).ljust(200_000))  # Ultralytics refuses a small file
 
 
-UodExporter._require_gpu = lambda self: None
+formats.require_gpu = lambda device: None
 exporter.Exporter.export_engine, UodExporter.export_onnx, engine.onnx2engine = export_engine, export_onnx, onnx2engine
 for model, arguments in json.loads(sys.argv[1]).items():
     YOLO(model).export(format="engine", device="cpu", **arguments)

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import onnxruntime
 
+__version__ = os.environ["STAND_IN_TENSORRT"] + ".0"
 float32 = "float32"
 TensorIOMode = SimpleNamespace(INPUT="input", OUTPUT="output")
 

@@ -1,0 +1,80 @@
+"""The export formats that we have tried, what each needs, and what it can carry."""
+
+from __future__ import annotations
+
+import shutil
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from ultralytics.utils import LOGGER
+
+from uod_plugin.common.errors import UodError
+from uod_plugin.infer.backends import NcnnBackend
+
+WITH_RESTORATION = ("onnx", "openvino", "torchscript", "engine")
+TRIED = (*WITH_RESTORATION, "ncnn")
+"""These trace the whole model. Others rebuild or cut it."""
+ENGINE = ("engine", "tensorrt", "trt")
+
+
+def require_gpu(device: object) -> None:
+    if not torch.cuda.is_available() or device == "cpu":
+        raise UodError(
+            "format=engine needs an NVIDIA GPU, and "
+            + ("device=cpu has none" if torch.cuda.is_available() else "PyTorch finds none here")
+            + ". An engine runs only on the kind of GPU that built it. For a Jetson, run "
+            "`uod jetson MODEL --board nano|xavier|orin|thor --out DIR`, and build the engine from DIR on the board."
+        )
+
+
+def check_format(name: str, quantize: object, has_motion: bool, restores: bool) -> None:
+    """Refuse what cannot be exported, before the work is done. `name` is Ultralytics' own name for the format."""
+    if has_motion and name not in TRIED:
+        raise UodError(f"format={name} cannot carry a motion model; use {', '.join(TRIED)}, or pass motion=False")
+    if restores and name not in WITH_RESTORATION:
+        raise UodError(f"format={name} cannot carry restoration; use {', '.join(WITH_RESTORATION)}")
+    if name not in TRIED:
+        LOGGER.warning(
+            f"format={name} has not been tried with uod_plugin, which installs no package for it. Compare the export "
+            f"with its checkpoint in `yolo val`, or use {', '.join(TRIED)}."
+        )
+    missing = [module for module in _modules(name, quantize) if not find_spec(module)]
+    if missing:
+        raise UodError(
+            f"format={name} needs {' and '.join(missing)}, which the {name} extra installs. "
+            f'In a clone of uod_plugin, run: pip install ".[{name}]"'
+        )
+
+
+def _modules(name: str, quantize: object) -> tuple[str, ...]:
+    """Each format's are in the extra of its name."""
+    if name == "engine":
+        # From 11, the precision is in the graph, and Ultralytics puts it there with NVIDIA's Model Optimizer.
+        return ("tensorrt", "modelopt") if quantize in (8, 16) and _tensorrt_major() >= 11 else ("tensorrt",)
+    if name == "openvino":
+        return ("openvino", "nncf") if quantize == 8 else ("openvino",)
+    return ("ncnn", "pnnx") if name == "ncnn" else ()
+
+
+def _tensorrt_major() -> int:
+    """Of the installed version, or else of the one that pip would install."""
+    if not find_spec("tensorrt"):
+        return 11
+    import tensorrt
+
+    return int(tensorrt.__version__.split(".")[0])
+
+
+def finish_ncnn(folder: Path, network: Any, example: torch.Tensor) -> None:
+    """PNNX reports success also for a graph that NCNN cannot load or that computes something else."""
+    (folder / "model_ncnn.py").unlink(missing_ok=True)  # a sample program, with this computer's paths in it
+    shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+    image = np.random.default_rng(0).random((1, *example.shape[1:]), np.float32)
+    found = NcnnBackend(folder, 1, fp16=False)(image)
+    wanted = network(torch.from_numpy(image).to(example.device))[0].cpu().numpy()
+    tolerance = 0.02 * np.abs(wanted).max(1, keepdims=True) + 0.005  # the weights may be stored in FP16
+    if found.shape != wanted.shape or not (np.abs(found - wanted) <= tolerance).all():
+        raise UodError("NCNN computes other boxes than the checkpoint does; use format=onnx")
