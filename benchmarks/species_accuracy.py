@@ -16,8 +16,8 @@ import numpy as np
 from uod_plugin.common.images import read_image
 from uod_plugin.data.dataset import read_dataset
 from uod_plugin.evaluate.truth import read_truth
-from uod_plugin.species.discriminant import Discriminant
 from uod_plugin.species.features import Embedder
+from uod_plugin.species.ridge import RidgeClassifier
 
 VAGUE = ("unknown", "Diplodus ssp")
 TARGETS = {10: 0.75, None: 0.88}
@@ -42,7 +42,7 @@ def accuracies(known: np.ndarray, names: np.ndarray, asked: np.ndarray, wanted: 
     rng, draws = np.random.default_rng(0), []
     for _ in range(20 if most else 1):
         chosen = np.concatenate([rng.permutation(np.flatnonzero(names == name))[:most] for name in np.unique(names)])
-        right = wanted == [name for name, _ in Discriminant(known[chosen], names[chosen].tolist()).predict(asked)]
+        right = wanted == [name for name, _ in RidgeClassifier(known[chosen], names[chosen].tolist()).predict(asked)]
         draws.append((right.mean(), np.mean([right[wanted == name].mean() for name in np.unique(wanted)])))
     return np.array(draws)
 
@@ -66,7 +66,7 @@ def main() -> None:
             start = time.process_time()
             features = embedder(known), embedder(asked)
             embedded = time.process_time()
-            Discriminant(features[0], names.tolist())
+            RidgeClassifier(features[0], names.tolist())
             crop_ms, fit_ms = (
                 (embedded - start) / (len(known) + len(asked)) * 1e3,
                 (time.process_time() - embedded) * 1e3,

@@ -4,9 +4,9 @@ import pytest
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.species import SpeciesClassifier
-from uod_plugin.species.discriminant import Discriminant
 from uod_plugin.species.examples import read_examples, remove_example, save_example
 from uod_plugin.species.features import Embedder
+from uod_plugin.species.ridge import RidgeClassifier
 
 KINDS = ("barred", "plain", "spotted")
 
@@ -98,15 +98,15 @@ def clusters(counts, seed):
 @pytest.mark.parametrize("counts", [(1, 60, 5), (2000, 1500, 3)])
 def test_a_rare_species_is_found_beside_common_ones(counts):
     asked, wanted = clusters((40, 40, 40), seed=2)
-    names = [name for name, _ in Discriminant(*clusters(counts, seed=1)).predict(asked)]
+    names = [name for name, _ in RidgeClassifier(*clusters(counts, seed=1)).predict(asked)]
     assert np.equal(names, wanted).reshape(3, -1).mean(1).min() > 0.9
 
 
 def test_one_example_one_species_and_contradictions_give_scores():
     one, other = np.eye(2, 8, dtype=np.float32)
-    assert Discriminant([one], ["a"]).predict([one, other]) == [("a", 1), ("a", 0)]
-    assert [name for name, _ in Discriminant([one, other], ["a", "b"]).predict([other, one])] == ["b", "a"]
-    assert Discriminant([one, one], ["a", "b"]).predict([one])[0][1] == 0.5
+    assert RidgeClassifier([one], ["a"]).predict([one, other]) == [("a", 1), ("a", 0)]
+    assert [name for name, _ in RidgeClassifier([one, other], ["a", "b"]).predict([other, one])] == ["b", "a"]
+    assert RidgeClassifier([one, one], ["a", "b"]).predict([one])[0][1] == 0.5
 
 
 NAMES = [

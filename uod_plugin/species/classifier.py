@@ -9,11 +9,9 @@ import numpy as np
 
 from uod_plugin.common.images import read_image
 from uod_plugin.common.progress import watched
-from uod_plugin.species.discriminant import Discriminant
 from uod_plugin.species.examples import read_examples
 from uod_plugin.species.features import Embedder
-
-MOST_EXAMPLES = 1000  # of one species; more cost time and teach nothing
+from uod_plugin.species.ridge import RidgeClassifier, thinned
 
 
 class SpeciesClassifier:
@@ -21,15 +19,16 @@ class SpeciesClassifier:
 
     def __init__(self, folder: str | Path, embedder: Embedder | None = None) -> None:
         found = read_examples(Path(folder).expanduser()).items()
-        examples = [(name, file) for name, files in found for file in files[:: -(-len(files) // MOST_EXAMPLES)]]
+        examples = [(name, file) for name, files in found for file in files]
+        examples = [examples[index] for index in thinned([name for name, _ in examples])]
         self._embedder = embedder or Embedder.pretrained()
         crops = (read_image(file) for _, file in watched(examples, "Reading examples", len(examples)))
-        self._discriminant = Discriminant(self._embedder(crops), [name for name, _ in examples])
+        self._ridge = RidgeClassifier(self._embedder(crops), [name for name, _ in examples])
 
     @property
     def names(self) -> list[str]:
-        return self._discriminant.names
+        return self._ridge.names
 
     def predict(self, crops: Iterable[np.ndarray]) -> list[tuple[str, float]]:
         """For each BGR crop, the likeliest of `names` and a score from 0 to 1."""
-        return self._discriminant.predict(self._embedder(crops))
+        return self._ridge.predict(self._embedder(crops))

@@ -15,7 +15,7 @@ from uod_plugin.common.startup import collector_paused
 BACKBONE, DETECTOR = "convnext_tiny.fb_in22k", "uod-fish.pt"
 SIDE = 128  # of the backbone's input; 192 names no more fish
 FOCUS = 0.25  # the deviation of the pooling weights, as a share of the side: a box's corners show the day's water
-BATCH = 16
+BATCH = 4  # crops; a larger batch leaves the CPU's cache, and is slower
 _VERSION = 1  # of the method below, for those who keep features
 
 
