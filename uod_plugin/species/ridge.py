@@ -13,7 +13,8 @@ from uod_plugin.species.features import unit_rows
 RIDGE = 0.1
 MOST_EXAMPLES = 1200  # a fit costs their cube; past this, the commonest species are thinned evenly
 FEW = 5  # with about so few examples, a feature's own variance is less to be trusted than the usual one
-SHARPNESS = 28  # with it, a score is roughly the chance that the name is right, if the species is among the examples
+EVENING = 0.65  # a species' function is divided by this power of its squared norm, or common ones would drown the rare
+SHARPNESS = 13  # times the fourth root of the examples' number, it makes a score about the chance of the right name
 
 
 class RidgeClassifier:
@@ -32,15 +33,14 @@ class RidgeClassifier:
         targets = np.float32([[names[index] == name for name in self.names] for index in kept])
         factor = linalg.cho_factor(kernel + RIDGE * np.eye(len(kept), dtype=np.float32), check_finite=False)
         weights = linalg.cho_solve(factor, targets, check_finite=False)
-        # Each species' function gets the same norm, or one of fifty examples would drown one of two.
-        self._weights = weights / np.sqrt((weights * (kernel @ weights)).sum(0))
+        self._weights = SHARPNESS * len(kept) ** 0.25 * weights / (weights * (kernel @ weights)).sum(0) ** EVENING
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """(n, species). A row sums to 1; but with one species, it is the likeness to the mean of its examples."""
         features = np.asarray(features, np.float32).reshape(-1, len(self._centre))
         if len(self.names) == 1:
             return (features @ unit_rows(self._centre[None]).T).clip(0, 1)
-        return special.softmax(SHARPNESS * (_kernel(self._standardised(features), self._examples) @ self._weights), 1)
+        return special.softmax(_kernel(self._standardised(features), self._examples) @ self._weights, axis=1)
 
     def predict(self, features: np.ndarray) -> list[tuple[str, float]]:
         """The best name for each row, and its score."""
