@@ -1,10 +1,10 @@
-"""The engine path up to the calls into TensorRT and CUDA, which `stand_ins` answer; and all of it, given a GPU."""
+"""The engine path up to the calls into TensorRT and CUDA, which `stand_ins` answer; `tests/gpu` has the rest."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,6 @@ from uod_plugin.deploy.boards import BOARDS
 from uod_plugin.deploy.operators import obstacles
 
 STAND_INS = Path(__file__).with_name("stand_ins")
-needs_tensorrt = pytest.mark.skipif(not find_spec("tensorrt"), reason="needs TensorRT and an NVIDIA GPU")
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +45,7 @@ def build(board, python, env, *arguments):
     return subprocess.run(command, env={**os.environ, **env, "PYTHON": python}, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize(("version", "tensorrt"), [("3.6", "8.2"), ("own", "10")])
+@pytest.mark.parametrize(("version", "tensorrt"), [("3.6", "8.2"), ("own", "10"), ("3.8", "11")])
 def test_the_script_builds_an_engine_that_the_runner_uses(
     on_board, interpreter, version, tensorrt, jetpack, board, clip, expected, assert_same_boxes
 ):
@@ -54,10 +53,42 @@ def test_the_script_builds_an_engine_that_the_runner_uses(
     assert "is not built yet" in on_board(version, board / "run.py", clip, env=env, ok=False).stderr
     built = build(board, interpreter(version), env)
     assert built.returncode == 0, built.stderr
-    assert "--fp16" in built.stdout and ("--workspace=" in built.stdout) == (tensorrt == "8.2")
+    assert ("--fp16" in built.stdout) != ("this engine is FP32" in built.stderr) == (tensorrt != "11")
+    assert ("--workspace=" in built.stdout) == (tensorrt == "8.2")
     done = on_board(version, board / "run.py", clip, "--threads", 3, env=env)
     assert "model.engine on TensorRT passed" in done.stderr
     assert_same_boxes(done.frames, expected, pixels=0.2, share=0.9)
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "nvidia/cu13/lib/libcudart.so.13",
+        "nvidia/cuda_runtime/lib/libcudart.so.12",
+        "nvidia/cu13/bin/x86_64/cudart64_13.dll",
+        "torch/lib/cudart64_12.dll",
+        "toolkit/bin/x64/cudart64_13.dll",
+    ],
+)
+def test_the_cuda_runtime_is_found_where_pip_and_windows_put_it(on_board, jetpack, board, tmp_path, place):
+    """Whatever the system has fails here for want of a GPU, as one that is newer than the driver does."""
+    env, library = jetpack("11"), tmp_path / "site" / place
+    library.parent.mkdir(parents=True)
+    shutil.copyfile(Path(env.pop("LD_LIBRARY_PATH"), "libcudart.so"), library)
+    env.update(PYTHONPATH=f"{STAND_INS}:{tmp_path / 'site'}", CUDA_PATH=str(tmp_path / "site" / "toolkit"))
+    (board / "model.engine").write_bytes(b"ftrt" + (board / "model.onnx").read_bytes())
+    done = on_board("3.8", board / "selftest.py", env={**env, "CUDA_VISIBLE_DEVICES": ""})
+    assert "on TensorRT passed" in done.stderr
+
+
+def test_a_survey_names_why_an_engine_cannot_run(uod, jetpack, bundle, clip, tmp_path):
+    header = json.dumps({"names": {"0": "a", "1": "b", "2": "c"}, "imgsz": [96, 128], "task": "detect"}).encode()
+    engine = tmp_path / "best.engine"
+    engine.write_bytes(len(header).to_bytes(4, "little") + header + b"ftrt" + (bundle / "model.onnx").read_bytes())
+    path = os.pathsep.join([str(STAND_INS), *filter(None, [os.environ.get("PYTHONPATH")])])
+    env = {"STAND_IN_TENSORRT": "11", "PYTHONPATH": path, "CUDA_VISIBLE_DEVICES": ""}
+    said = uod("survey", clip, "--model", engine, "--out", tmp_path / "out", env=env, ok=False).output
+    assert re.search(r"best\.engine: (.*libcudart.*: CUDA failed: \w+|no CUDA runtime was found)", said), said
 
 
 def test_a_users_own_workspace_replaces_the_default(interpreter, jetpack, board):
@@ -145,23 +176,3 @@ def test_a_dynamic_graph_with_restoration_suits_tensorrt(handed_over, name, boar
         [output] = session.run(None, {"images": np.zeros((batch, 3, height, width), np.float32)})
         assert output.shape == (batch, 7, 3 * (height * width // 16**2 + height * width // 32**2))
         assert np.isfinite(output).all()
-
-
-@needs_tensorrt
-def test_a_real_engine_from_trtexec(on_board, interpreter, board, clip, expected, assert_same_boxes):
-    built = build(board, interpreter("own"), {})
-    assert built.returncode == 0, built.stderr
-    assert_same_boxes(on_board("own", board / "run.py", clip).frames, expected, pixels=1, score=0.02, share=0.9)
-
-
-@needs_tensorrt
-@pytest.mark.parametrize("arguments", [{}, {"quantize": 16, "dynamic": True}, {"quantize": 8, "restore": "wiener"}])
-def test_a_real_engine_scores_like_the_checkpoint(python, weights, tmp_path, arguments):
-    code = f"""
-from ultralytics import YOLO
-arguments, data = {arguments}, {{"data": "uod-demo.yaml"}}
-engine = YOLO("best.pt").export(format="engine", **arguments, **(data if arguments.get("quantize") == 8 else {{}}))
-print(YOLO("best.pt").val(restore=arguments.get("restore"), **data).box.map50 - YOLO(engine).val(**data).box.map50)
-"""
-    shutil.copyfile(weights, tmp_path / "best.pt")
-    assert float(python("-c", code, cwd=tmp_path).stdout.split()[-1]) < 0.02

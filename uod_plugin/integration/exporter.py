@@ -95,9 +95,7 @@ class UodExporter(Exporter):
             return super().export_openvino(*args, **kwargs)
 
     def export_ncnn(self, *args: Any, **kwargs: Any) -> str:
-        folder = super().export_ncnn(*args, **kwargs)
-        formats.finish_ncnn(Path(folder), self.model, self.im)
-        return folder
+        return formats.checked_ncnn(partial(super().export_ncnn, *args, **kwargs), self.model, self.im)
 
     def _self_contained(self, model: Any) -> Any:
         size = max(check_imgsz(self.args.imgsz, stride=model.stride, min_dim=2))

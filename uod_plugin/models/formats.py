@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 import torch
@@ -68,13 +68,18 @@ def _tensorrt_major() -> int:
     return int(tensorrt.__version__.split(".")[0])
 
 
-def finish_ncnn(folder: Path, network: Any, example: torch.Tensor) -> None:
-    """PNNX reports success also for a graph that NCNN cannot load or that computes something else."""
-    (folder / "model_ncnn.py").unlink(missing_ok=True)  # a sample program, with this computer's paths in it
-    shutil.rmtree(folder / "__pycache__", ignore_errors=True)
+def checked_ncnn(export: Callable[[], str], network: Any, example: torch.Tensor) -> str:
+    """PNNX reports success also for a graph that NCNN cannot load, or that computes something else."""
     image = np.random.default_rng(0).random((1, *example.shape[1:]), np.float32)
-    found = NcnnBackend(folder, 1, fp16=False)(image)
+    try:
+        folder = export()
+        found = NcnnBackend(Path(folder), 1, fp16=False)(image)
+    except (UodError, SyntaxError):  # PNNX writes an operator that it does not know into a Python file, and loads that
+        raise UodError("format=ncnn: the model has an operator that NCNN lacks; use format=onnx") from None
     wanted = network(torch.from_numpy(image).to(example.device))[0].cpu().numpy()
     tolerance = 0.02 * np.abs(wanted).max(1, keepdims=True) + 0.005  # the weights may be stored in FP16
     if found.shape != wanted.shape or not (np.abs(found - wanted) <= tolerance).all():
-        raise UodError("NCNN computes other boxes than the checkpoint does; use format=onnx")
+        raise UodError("format=ncnn: NCNN computes other boxes than the checkpoint does; use format=onnx")
+    Path(folder, "model_ncnn.py").unlink(missing_ok=True)  # a sample program, with this computer's paths in it
+    shutil.rmtree(Path(folder, "__pycache__"), ignore_errors=True)
+    return folder
