@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from uod_plugin.data.clips import origins_of
 from uod_plugin.data.frame_record import Origin
@@ -39,7 +40,8 @@ def brackish(index: Path) -> None:
 def deepfish(folder: Path) -> None:
     """Hold out a fifth of the frames, the clips or the sites, and compare the two sides by their pixels alone."""
     images = sorted(folder.glob("images/*/*.jpg"))
-    near = Neighbours([info.fingerprint for info in inspect_all(images)])
+    fingerprints = [info.fingerprint for info in inspect_all(images)]
+    near = Neighbours(fingerprints)
     unnamed = Evidence([Path("x")] * len(images), [Origin(f"x{at:_}") for at in range(len(images))], near)
     print("\n| DeepFish split | held out | near-duplicates | same background only |\n|---|---|---|---|")
     for by, length in (("frame", None), ("clip", -len("_f000000.jpg")), ("site", 4)):
@@ -49,6 +51,23 @@ def deepfish(folder: Path) -> None:
         leaks = {match.held_out for match in unnamed.near_duplicates(held, ~held)}
         same_view = set(np.flatnonzero(held & np.isin(near.views, near.views[~held])).tolist()) - leaks
         print(f"| by {by} | {held.sum():,} | {len(leaks) / held.sum():.0%} | {len(same_view) / held.sum():.0%} |")
+    ambiguity(images, fingerprints)
+
+
+def ambiguity(images: list[Path], fingerprints: list[bytes]) -> None:
+    """What the pixels cannot tell: a clip from its site's other clips, and a clip's changes from a view's."""
+    clips, sites = (np.array([image.name[:length] for image in images]) for length in (-len("_f000000.jpg"), 4))
+    detail = np.array([np.frombuffer(one[:1024] or bytes(1024), np.int8) for one in fingerprints], np.float32)
+    detail /= np.linalg.norm(detail, axis=1, keepdims=True) + 1e-6
+    mistaken, cut = [], []
+    for clip in set(clips):
+        own, others = detail[clips == clip], detail[(clips != clip) & (sites == clip[:4])]
+        if len(own) >= 40 and len(others):
+            first, second = own[: len(own) // 2 - 5], own[len(own) // 2 + 5 :]
+            mistaken.append((first @ others.T).max() >= (first @ second.T).max())
+        cut.append(connected_components(own[::10] @ own[::10].T >= 0.5)[0] > 1)
+    print(f"\nWith ten frames cut out, {sum(mistaken)} of {len(mistaken)} clips lie nearer to another clip")
+    print(f"At every tenth frame, {sum(cut)} of {len(cut)} clips fall apart if a view needs a similarity of 0.5")
 
 
 if __name__ == "__main__":

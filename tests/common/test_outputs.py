@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import atomic_file, atomic_files, atomic_folder
+from uod_plugin.common.files import atomic_file, atomic_files, atomic_folder, with_ending
 from uod_plugin.common.tables import write_csv
 
 
@@ -65,6 +65,14 @@ def test_the_longest_names_and_a_link_to_itself_stop_nothing(uod, dataset, tmp_p
     with atomic_file(tmp_path / f"{'🐟' * 62}.csv") as draft:
         draft.write_text("whole")
     assert (tmp_path / f"{'🐟' * 62}.csv").read_text() == "whole"
+
+
+@pytest.mark.parametrize("name", ["CON", "site/aux", "nul/left", "Com1.2", "prn "])
+def test_no_name_is_one_of_windows_devices(name):
+    parts = with_ending(name, ".csv").upper().split("/")
+    assert len(parts) == name.count("/") + 1 and parts[-1].endswith(".CSV")
+    assert not {part.partition(".")[0].strip() for part in parts} & {"CON", "AUX", "NUL", "COM1", "PRN"}
+    assert with_ending("control/con_1", ".csv") == "control/con_1.csv"
 
 
 def test_several_files_are_replaced_together_or_not_at_all(tmp_path):

@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,16 @@ def test_only_slips_count_as_misspellings():
     counts = {"starfish": 90, "small_fish": 80, "fish": 70, "sp1": 9, "sp2": 8, "cod": 7, "cow": 6, "crab": 5}
     slips = {"starfsih": "starfish", "Small fish": "small_fish", "fsh": "fish", "crabs": "crab"}
     assert dict(likely_misspellings({**counts, **dict.fromkeys(slips, 1)})) == slips
+
+
+def test_an_imported_dataset_can_be_copied_to_windows_and_macos(files, imported):
+    stems = ["reef", "Reef", "sj\u00e5", "sja\u030a", "aux", "CON.1", "control"]
+    files.yolo("source", {f"train/{stem}.jpg": f"0 0.{n + 1} 0.5 0.1 0.1" for n, stem in enumerate(stems)})
+    _, boxes = imported()
+    assert sorted(box[1] for [box] in boxes.values()) == [10, 30, 50, 70, 90, 110, 130]
+    names = {unicodedata.normalize("NFD", name).casefold().partition("/")[2] for name in boxes}
+    assert len(names) == 7 and "control" in names
+    assert not {name.partition(".")[0] for name in names} & {"aux", "con"}
 
 
 def test_images_of_one_name_in_two_folders_are_kept_apart(files, imported):

@@ -141,6 +141,12 @@ def test_one_view_on_other_days_is_no_leak_and_splits_by_day(files, uod, shared)
     assert sum(image.parent.name == "train" for image in images) == pytest.approx(0.8 * 226, abs=7)
 
 
+def test_three_views_without_dates_stay_whole_and_the_advice_gives_the_ratio(files, shared):
+    assert "--ratio 8:2" in split_dataset(shared / "kelp/data.yaml", files.root / "three").warnings[-1]
+    report = split_dataset(shared / "kelp/data.yaml", files.root / "two", ratio=(8, 2))
+    assert not report.warnings and report.parts["train"].images == pytest.approx(480, abs=18)
+
+
 def test_training_is_warned_of_a_random_split_of_unnamed_frames_and_not_of_one_by_dive(files, shared):
     frames = [(d, files.text(f"{RNG.getrandbits(64):x}.jpg", image.read_bytes())) for d, _, image in dives(shared)]
     images = [image for _, image in frames]

@@ -53,7 +53,7 @@ def test_the_script_builds_an_engine_that_the_runner_uses(
     assert "is not built yet" in on_board(version, board / "run.py", clip, env=env, ok=False).stderr
     built = build(board, interpreter(version), env)
     assert built.returncode == 0, built.stderr
-    assert ("--fp16" in built.stdout) != ("this engine is FP32" in built.stderr) == (tensorrt != "11")
+    assert ("--fp16" not in built.stdout) == ("this engine is FP32" in built.stderr) == (tensorrt == "11")
     assert ("--workspace=" in built.stdout) == (tensorrt == "8.2")
     done = on_board(version, board / "run.py", clip, "--threads", 3, env=env)
     assert "model.engine on TensorRT passed" in done.stderr

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import re
 import shutil
 import tempfile
+import unicodedata
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +15,7 @@ from .errors import UodError
 
 NAME_BYTES = 255  # the limit of the common file systems
 _DRAFTS = ".*." + "[0-9a-f]" * 8 + ".partial*"
+_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?= *(?:\.|$))", re.IGNORECASE)  # on Windows, with any suffix
 _OF_THE_SYSTEM = ("lost+found", "System Volume Information", "$RECYCLE.BIN", ".DS_Store")
 
 
@@ -31,16 +34,28 @@ def sha256_of(*files: Path) -> str:
     return running.hexdigest()
 
 
+def name_key(name: str) -> str:
+    """The same for all names that are one file on Windows or macOS."""
+    return unicodedata.normalize("NFC", name).lower()
+
+
 def short_name(stem: str, most_bytes: int) -> str:
-    """`stem` if it fits, or else its start and a digest of the whole, so that long names stay apart."""
+    """`stem` if it fits, or else its start and a digest of the whole, so that long names stay apart.
+
+    A name that Windows takes for a device, such as CON, gets a digest too, on any system: folders travel.
+    """
+    device = _DEVICE.match(stem)
+    if device:
+        stem = f"{device[0]}~{digest(os.fsencode(stem))[:8]}{stem[device.end() :]}"
     raw = os.fsencode(stem)
     return stem if len(raw) <= most_bytes else f"{raw[: most_bytes - 9].decode(errors='ignore')}~{digest(raw)[:8]}"
 
 
 def with_ending(name: str, ending: str) -> str:
-    """`name + ending`, where the last part of `name`, after any "/", is shortened if the two would not fit."""
-    folder, slash, stem = name.rpartition("/")
-    return folder + slash + short_name(stem, NAME_BYTES - len(ending)) + ending
+    """`name + ending`, with a `short_name` for each part of `name` between slashes."""
+    *folders, stem = name.split("/")
+    parts = [short_name(folder, NAME_BYTES) for folder in folders]
+    return "/".join([*parts, short_name(stem, NAME_BYTES - len(ending)) + ending])
 
 
 def is_inside(path: Path, folder: Path) -> bool:

@@ -87,3 +87,12 @@ def is_cut_jpeg(data: bytes) -> bool:
     while data[at : at + 1] == b"\xff" and data[at + 1 : at + 2] != b"\xda" and at + 4 <= len(data):
         at += 2 + struct.unpack_from(">H", data, at + 2)[0]  # past the headers, whose thumbnail has its own marker
     return data[:2] == b"\xff\xd8" and data[at : at + 2] == b"\xff\xda" and data.find(b"\xff\xd9", at) < 0
+
+
+def require_saved(jpeg: Path) -> None:
+    """After OpenCV has written it, which gives up without a word when the disk is full."""
+    data = jpeg.read_bytes() if jpeg.is_file() else b""
+    if not data.endswith(b"\xff\xd9"):
+        if jpeg.is_file():
+            jpeg.unlink()
+        raise UodError(f"{jpeg}: could not be saved; is the disk full?")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections import defaultdict
 from pathlib import Path
 from typing import Iterable
 
+from uod_plugin.common.files import name_key
 from uod_plugin.common.text import quoted
 from uod_plugin.data.folders import IMAGE_SUFFIXES, own_folders, parts_below, split_of_folder
 from uod_plugin.video import VIDEO_SUFFIXES
@@ -14,10 +14,6 @@ from uod_plugin.video import VIDEO_SUFFIXES
 _TOP = "/"  # begins a complete list of folders
 _MOST_FOLDERS = 8
 _MOST_RIVALS = 32
-
-
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text).lower()
 
 
 def stem_of(written: str) -> str:
@@ -29,7 +25,7 @@ def stem_of(written: str) -> str:
 
 def folders_of(path: str) -> tuple[str, ...]:
     """The folders, other than layout, of a path from any system, in lower case."""
-    return own_folders(_fold(path).replace("\\", "/").split("/")[:-1])
+    return own_folders(name_key(path).replace("\\", "/").split("/")[:-1])
 
 
 class ImageIndex:
@@ -41,18 +37,18 @@ class ImageIndex:
         self._by_tail: dict[tuple[str, ...], list[Path]] = defaultdict(list)
         self._folder_names: set[str] = set()
         for file in self.files:
-            folders = own_folders(map(_fold, parts_below(file.parent, root)))
+            folders = own_folders(map(name_key, parts_below(file.parent, root)))
             self._folder_names.update(folders)
             for tail in _tails(folders, file.stem):
                 self._by_tail[tail].append(file)
 
     def has_stem(self, written: str) -> bool:
-        return (_fold(stem_of(written)),) in self._by_tail
+        return (name_key(stem_of(written)),) in self._by_tail
 
     def find(self, written: str, near: Path, split: str | None) -> Path:
         """The file that a label in the folder `near` calls `written`. Raises LookupError with the cause."""
-        *written_folders, name = _fold(written).replace("\\", "/").split("/")
-        folders = own_folders((*map(_fold, parts_below(near, self.root)), *written_folders))
+        *written_folders, name = name_key(written).replace("\\", "/").split("/")
+        folders = own_folders((*map(name_key, parts_below(near, self.root)), *written_folders))
         for tail in _tails(folders, stem_of(name)):
             found = self._by_tail.get(tail, [])
             if found:
@@ -62,11 +58,11 @@ class ImageIndex:
             raise LookupError(f"its image was not found: {quoted(written)}")
         if 1 < len(found) <= _MOST_RIVALS:
             for fits in (
-                lambda file: _fold(file.parent.name) in written_folders,
+                lambda file: name_key(file.parent.name) in written_folders,
                 lambda file: split_of_folder(file.parent, self.root) == split,
                 lambda file: file.parent == near,
                 lambda file: file.stem == stem_of(written),
-                lambda file: _fold(file.name) == name,
+                lambda file: name_key(file.name) == name,
             ):
                 found = list(filter(fits, found)) or found
         if len(found) > 1:
@@ -76,5 +72,5 @@ class ImageIndex:
 
 def _tails(folders: tuple[str, ...], stem: str) -> list[tuple[str, ...]]:
     """From the whole path down to the stem alone."""
-    whole = (_TOP, *folders[-_MOST_FOLDERS:], _fold(stem))
+    whole = (_TOP, *folders[-_MOST_FOLDERS:], name_key(stem))
     return [whole[start:] for start in range(len(whole))]

@@ -9,7 +9,7 @@ from typing import Collection, Iterable, Mapping, Sequence
 
 import yaml
 
-from uod_plugin.common.files import NAME_BYTES, short_name
+from uod_plugin.common.files import NAME_BYTES, name_key, short_name
 from uod_plugin.data.boxes import Xyxy, to_xywh
 from uod_plugin.data.clips import FOLDER_MARK, frames_of, own_folders_of
 from uod_plugin.data.dataset import SPLITS
@@ -32,11 +32,11 @@ class Contents:
 def flat_names(images: Sequence[Path], splits: Sequence[str]) -> list[str]:
     """Names that share no stem within a split. A folder's name goes in front if it tells images or clips apart."""
     folders = own_folders_of(images)
-    homes = Counter(stem for stem, _ in {(image.stem.lower(), own) for image, own in zip(images, folders)})
+    homes = Counter(stem for stem, _ in {(name_key(image.stem), own) for image, own in zip(images, folders)})
     telling = {
         own
         for image, own, frame in zip(images, folders, frames_of(images))
-        if homes[image.stem.lower()] > 1 or (frame.number is not None and frame.clip == "/".join(own))
+        if homes[name_key(image.stem)] > 1 or (frame.number is not None and frame.clip == "/".join(own))
     }
     names = []
     taken: set[tuple[str, str]] = set()
@@ -44,10 +44,10 @@ def flat_names(images: Sequence[Path], splits: Sequence[str]) -> list[str]:
     for image, own, split in zip(images, folders, splits):
         stem = FOLDER_MARK.join((*own, image.stem)) if own in telling else image.stem
         stem = unique = short_name(stem, NAME_BYTES - 12)  # room for a copy's number and a suffix
-        while (split, unique.lower()) in taken:
-            copies[split, stem.lower()] += 1
-            unique = f"{stem}~{copies[split, stem.lower()] + 1}"
-        taken.add((split, unique.lower()))
+        while (split, name_key(unique)) in taken:
+            copies[split, name_key(stem)] += 1
+            unique = f"{stem}~{copies[split, name_key(stem)] + 1}"
+        taken.add((split, name_key(unique)))
         names.append(unique + image.suffix)
     return names
 

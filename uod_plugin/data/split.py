@@ -285,8 +285,14 @@ def _class_warnings(
 
 def _share_warnings(shares: Mapping[str, float], contents: Mapping[str, layout.Contents]) -> list[str]:
     total = sum(held.images for held in contents.values())
-    return [
+    warnings = [
         f"{part} has {held.images / total:.0%} of the images, not {shares[part]:.0%}: the groups are too few or uneven"
         for part, held in contents.items()
         if abs(held.images / total - shares[part]) > _FAIR_SHARE
     ]
+    if "test" in shares and contents["train"].images / total < shares["train"] - _NEAR_SHARE:
+        warnings.append(
+            "to train on more, leave out the test split with --ratio 8:2, or name each image's dive or day with "
+            "--by groups.csv"
+        )
+    return warnings
