@@ -1,8 +1,12 @@
 import struct
 
+import av
 import cv2
 import numpy as np
 import pytest
+
+from uod_plugin.video import VideoReader
+from uod_plugin.video.frame import CAN_MAP_HDR
 
 pytestmark = pytest.mark.parametrize("version", ["3.6", "3.8", "own"])
 
@@ -71,3 +75,45 @@ def test_a_hole_in_joined_files_is_a_loss(run, version, write_video, pictures, t
     packets = len(whole) // 188
     (tmp_path / "joined.ts").write_bytes(whole[: packets // 3 * 188] + whole[packets // 2 * 188 :] + whole)
     assert "frames are missing" in run(tmp_path / "joined.ts", ok=False).stderr
+
+
+def test_a_raw_stream_that_begins_late_has_true_times_and_fails(run, write_video, pictures, tmp_path):
+    with av.open(str(tmp_path / "whole.h264"), "w") as container:
+        stream = container.add_stream(
+            "libx264", rate=30, options={"x264-params": "keyint=10:scenecut=0:bframes=0:cqm=jvt"}
+        )
+        stream.height, stream.width = pictures[0].shape[:2]
+        frames = [av.VideoFrame.from_ndarray(picture, format="bgr24") for picture in pictures[:20]]
+        packets = [bytes(packet) for frame in (*frames, None) for packet in stream.encode(frame)]
+    (tmp_path / "late.h264").write_bytes(b"".join(packets[3:]))
+    done = run(tmp_path / "late.h264", ok=False)
+    assert "its first 7 frames" in done.stderr
+    assert [frame["frame"] for frame in done.frames] == list(range(7, 17))
+    assert [frame["time_s"] for frame in done.frames] == pytest.approx(np.arange(7, 17) / 30, abs=1e-3)
+
+
+@pytest.mark.skipif(not CAN_MAP_HDR, reason="needs PyAV 17")
+@pytest.mark.parametrize("transfer", ["arib-std-b67", "smpte2084"])
+def test_hdr_has_the_colours_of_the_desktop_s_reader(on_board, version, bundle, tmp_path, transfer):
+    """The first patch is 27 cd/m2 by BT.2100, which BT.1886 shows as 110 if white is 203."""
+    patches = np.array([(400, 512, 512), (380, 530, 496), (440, 490, 506), (300, 520, 520)], np.uint16)
+    video = tmp_path / "hdr.mp4"
+    with av.open(str(video), "w") as container:
+        options = {"colorspace": "bt2020nc", "color_primaries": "bt2020", "color_trc": transfer, "qp": "1"}
+        stream = container.add_stream("libx264", rate=30, options=options, width=128, height=32, pix_fmt="yuv420p10le")
+        frame = av.VideoFrame(128, 32, "yuv420p10le")
+        for values, plane in zip(patches.T, frame.planes):
+            row = np.resize(np.repeat(values, plane.width // 4), plane.line_size // 2)
+            plane.update(np.tile(row, plane.height).tobytes())
+        container.mux(stream.encode(frame) + stream.encode(None))
+    with VideoReader(video) as reader:
+        wanted = next(iter(reader)).image[16, 16::32]
+    assert wanted[0] == pytest.approx([110] * 3, abs=1)
+    script = tmp_path / "colours.py"
+    script.write_text(
+        f"import pathlib, sys; sys.path.insert(0, {str(bundle)!r})\n"
+        "from runner.deploy.runner.video_file import VideoFile\n"
+        "print(*next(iter(VideoFile(pathlib.Path(sys.argv[1])))).image[16, 16::32].ravel(), file=sys.stderr)"
+    )
+    found = on_board(version, script, video).stderr.split()[-12:]
+    assert list(map(int, found)) == pytest.approx(wanted.ravel().tolist(), abs=8)

@@ -61,7 +61,10 @@ def test_a_reviewed_survey_gives_its_tables_again(uod, old, released):
     for table in old.glob("survey/*.csv"):
         table.unlink()
     assert "bay: MaxN 3 bream" in uod("survey", "--out", "survey", cwd=old).stdout
-    assert tables(old / "survey") == tables(released / "survey")
+    now = tables(old / "survey")
+    for name, rows in tables(released / "survey").items():  # recordings.csv has gained columns
+        assert [row[: len(rows[0])] if name.stem == "recordings" else row for row in now[name]] == rows
+    assert (old / "survey" / "matrix.csv").read_text() == "sample,bream,fish\nbay,3,0\ncove,0,2\n"
 
 
 def test_a_survey_that_the_old_weights_began_is_finished_as_the_refusal_says(uod, old, released):

@@ -27,7 +27,7 @@ squares (float[1, 3, 64, 128] images) => (float[1, 6, 8192] output0) {
 }
 """
 WIDTH, HEIGHT, SIDE = 256, 128, 16
-RED, GREEN = 2, 1
+RED, GREEN, SEABED = 2, 1, 40
 
 
 def write_detector(path, names=("fish", "crab")):
@@ -50,8 +50,15 @@ def square(x, y, score=0.9, channel=RED):
     return x, y, score, channel
 
 
+def draw(squares, seabed=SEABED):
+    picture = np.full((HEIGHT, WIDTH, 3), seabed, np.uint8)
+    for x, y, score, channel in squares:
+        picture[y : y + SIDE, x : x + SIDE] = np.eye(3)[channel] * round(255 * score)
+    return picture
+
+
 def write_video(path, frames, scene=lambda number: (), times_ms=None, codec="libx264", fps=30, noise=0, **muxer):
-    """`scene` gives the squares in a frame. `noise` makes all packets about the same size."""
+    """`scene` gives the squares in a frame, or its picture. `noise` makes all packets about the same size."""
     rng = np.random.default_rng(0)
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxer) as container:
@@ -61,10 +68,10 @@ def write_video(path, frames, scene=lambda number: (), times_ms=None, codec="lib
         stream.codec_context.gop_size, stream.codec_context.thread_count = 10, 1
         tick = stream.codec_context.time_base = Fraction(1, 1000 if times_ms else fps)
         for number, stamp in enumerate(times_ms or range(frames)):
-            picture = np.zeros((HEIGHT, WIDTH, 3), np.uint8)
-            picture[-16:] = rng.integers(0, noise + 1, (16, WIDTH, 1))
-            for x, y, score, channel in scene(number):
-                picture[y : y + SIDE, x : x + SIDE, channel] = round(255 * score)
+            shown = scene(number)
+            picture = shown if isinstance(shown, np.ndarray) else draw(shown)
+            if noise:
+                picture[-16:] = rng.integers(0, noise + 1, (16, WIDTH, 1))
             frame = av.VideoFrame.from_ndarray(picture, format="bgr24")
             frame.pts, frame.time_base = stamp, tick
             container.mux(stream.encode(frame))
@@ -80,6 +87,7 @@ def read_table(path, **wanted):
 
 class Kit:
     RED, GREEN = RED, GREEN
+    draw = staticmethod(draw)
     detector, square, video, table = map(staticmethod, (write_detector, square, write_video, read_table))
 
     @staticmethod
@@ -90,8 +98,10 @@ class Kit:
 
     @staticmethod
     def tables(folder):
-        """The text of every table that a survey wrote."""
-        files = (file for file in sorted(folder.rglob("*")) if file.suffix in (".csv", ".txt"))
+        """The text of every table that a survey wrote, but for the draft sheet, whose paths depend on the folder."""
+        files = (
+            file for file in sorted(folder.rglob("*")) if file.suffix in (".csv", ".txt") and file.stem != "deployments"
+        )
         return {file.relative_to(folder).as_posix(): file.read_text(encoding="utf-8") for file in files}
 
 

@@ -50,16 +50,16 @@ def test_boxes_are_in_the_source_pixels(kit, surveyed):
 
 def test_the_folder_records_the_model_and_the_settings(surveyed, detector):
     record = json.loads((surveyed / "survey.json").read_text())
-    assert (record["format"], record["settings"]["fps"]) == (1, 3)
+    assert (record["format"], record["settings"]["fps"]) == (2, 3)
     assert record["model"]["sha256"] == sha256(detector.read_bytes()).hexdigest()
 
 
-def test_start_and_minutes_bound_the_counts_but_not_the_account(kit, survey, dives, tmp_path):
+def test_start_and_minutes_bound_the_counts_and_the_account(kit, survey, dives, tmp_path):
     done = survey(dives, tmp_path, "--fps", 3, "--start", "0:01.5", "--minutes", 0.025, ok=False)
     assert maxn(kit, tmp_path)["GH010123", "fish"]["maxn"] == "1"
     sampled = kit.table(tmp_path / "activity.csv", recording="GH010123")
-    assert [int(row["frame"]) for row in sampled] == [45, 55, 65, 75, 85]
-    assert [row["frames_decoded"] for row in kit.table(tmp_path / "videos.csv", recording="reef")] == ["120"]
+    assert [int(row["frame"]) for row in sampled] == [50, 60, 70, 80]
+    assert [row["frames_decoded"] for row in kit.table(tmp_path / "videos.csv", recording="reef")] == ["45"]
     assert ("GH010124", "fish") not in maxn(kit, tmp_path)
     assert "error: GH010124: has no frame in the stretch" in done.stderr
     assert "note: day 2/sand: ends after 0.01 of the 0.025 minutes" in done.stderr

@@ -174,3 +174,29 @@ def test_a_named_chapter_brings_its_recording_once(tmp_path):
 def test_footage_kept_in_a_survey_s_folder_is_found(tmp_path):
     names = "site/survey.json", "site/store/a.npz", "site/annotated/a.mp4", "site/a.mp4", "b.mp4"
     assert list(chapters(tmp_path, *names)) == ["b", "site/a"]
+
+
+def test_other_cameras_chapters_are_joined_where_their_names_prove_it(tmp_path):
+    dji, loop = ["DJI_0001_001.MP4", "DJI_0001_002.MP4"], ["GHAA0007.MP4", "GHAA0008.MP4"]
+    assert chapters(tmp_path, *dji, *loop, "DJI_0002_001.MP4", "GHAB0009.MP4", "00000.MTS", "00001.MTS") == {
+        "00000": ["00000.MTS"],
+        "00001": ["00001.MTS"],
+        "DJI_0001_001": dji,
+        "DJI_0002_001": ["DJI_0002_001.MP4"],
+        "GHAA0007": loop,
+        "GHAB0009": ["GHAB0009.MP4"],
+    }
+
+
+def test_previews_are_no_recordings_but_show_a_lost_chapter(tmp_path):
+    insta = "VID_20270131_101500_00_004.insv", "LRV_20270131_101500_11_004.insv"
+    names = "GX010009.MP4", "GL010009.LRV", "GX010009.THM", "GL020009.LRV", "DJI_0003.MP4", "DJI_0003.LRF", *insta
+    assert chapters(tmp_path, *names, "DJI_0004.LRF", given=names) == {
+        "DJI_0003": ["DJI_0003.MP4"],
+        "GX010009": ["GX010009.MP4", "GX020009.MP4"],
+        "VID_20270131_101500_00_004": [insta[0]],
+    }
+    assert find_recordings([tmp_path])[1] == [
+        f"{tmp_path / 'DJI_0004.LRF'}: is the preview of a video that is not there"
+    ]
+    assert chapters(tmp_path, given=["GX010009.MP4"]) == {"GX010009": ["GX010009.MP4", "GX020009.MP4"]}

@@ -36,16 +36,17 @@ def test_viame_files_come_back_through_import_with_the_same_boxes(kit, uod, surv
 
 def test_a_recordings_chapters_are_imported_as_one_clip_on_its_clock(kit, uod, surveyed, dives, tmp_path):
     uod("data", "import", surveyed / "viame", "--images", dives, "--out", tmp_path / "data")
-    [row] = kit.table(tmp_path / "data/frames.csv", image="images/train/GH020123_f000010.jpg")
+    [row] = kit.table(tmp_path / "data/frames.csv", image="images/train/GH020123_f000001.jpg")
     assert (row["clip"], row["frame"], float(row["time_s"])) == ("GH010123", "70", pytest.approx(70 / 30, abs=1e-3))
 
 
-def test_viame_and_mot_use_each_chapter_s_own_clock(surveyed):
+def test_viame_and_mot_use_each_chapter_s_own_clock_and_dive_gets_a_row_in_every_frame_that_it_shows(surveyed):
     viame = (surveyed / "viame" / "GH020123.csv").read_text().splitlines()
     assert viame[0].startswith("# 1: Detection or Track-id")
-    assert viame[1] == "# metadata,fps: 30"
-    assert viame[4].startswith("1,00:00:00.333333,10,16.0,16.0,32.0,32.0,")
+    assert viame[1] == "# metadata,fps: 3"
+    assert viame[4].startswith("1,00:00:00.333333,1,16.0,16.0,32.0,32.0,")
     assert viame[4].split(",")[8:10] == ["-1", "fish"]
+    assert {int(row.split(",")[2]) for row in viame[3:]} == set(range(2 * 3))
     mot = np.loadtxt(surveyed / "mot" / "GH020123.txt", delimiter=",")
     assert mot[1] == pytest.approx([11, 1, 17, 17, 16, 16, 0.8, -1, -1, -1], abs=0.12)
 

@@ -120,7 +120,7 @@ def test_names_stay_text_in_the_page_and_in_a_spreadsheet(kit, uod, survey, page
     ]
     for table in (review, *out.glob("*.csv"), *out.glob("*.txt")):
         cells = [cell for row in kit.table(table) for cell in row.values()]
-        assert cells
+        assert cells or table.name == "left_out.csv"
         assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)
     viame = (out / "viame" / f"{recording}.csv").read_text()
     assert viame.count(species) == viame.count(f"'{species}") == 6

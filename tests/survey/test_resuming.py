@@ -48,7 +48,6 @@ def test_a_dask_cluster_gives_the_same_tables(kit, survey, dives, surveyed, dask
     ("settings", "cause"),
     [
         (Settings(), "--fps 3"),
-        (Settings(3, conf=0.77), "--conf"),
         (Settings(3, start_s=1), "--start 0"),
         (Settings(3, minutes=1), "no --minutes"),
     ],
@@ -75,7 +74,7 @@ def test_other_videos_other_files_a_later_format_and_a_second_writer_are_refused
     with locked_folder(results), pytest.raises(UodError, match="another run"):
         run(dives, results)
     record = results / "survey.json"
-    record.write_text(json.dumps({**json.loads(record.read_text()), "format": 2}))
+    record.write_text(json.dumps({**json.loads(record.read_text()), "format": 3}))
     with pytest.raises(UodError, match="from a later uod_plugin"):
         run(dives, results)
 
@@ -128,11 +127,59 @@ def test_a_last_chapter_that_has_gone_is_mentioned(detector, dives, results, tmp
     assert notes[1:] == ["GH020123.MP4: has changed or gone, so GH010123 was counted anew"]
 
 
-def test_a_video_that_was_replaced_gets_no_old_boxes_and_is_counted_anew(kit, detector, tmp_path):
+def test_a_video_that_was_replaced_gets_no_old_boxes_and_does_not_take_the_counts(kit, detector, tmp_path):
     video, out = kit.video(tmp_path / "a.mp4", 12, lambda n: kit.school(1)), tmp_path / "out"
     surveying.survey([video], out, detector, Settings(3))
     kit.video(video, 24, lambda n: kit.school(2))
     for extras in (Extras(to_label=1), Extras(video=True)):
         with pytest.raises(UodError, match="has moved or changed"):
             surveying.publish(out, extras)
-    assert surveying.survey([video], out, detector, Settings(3)).maxn == {"a": {"fish": 2}}
+    with pytest.raises(UodError, match="was begun with other videos"):
+        surveying.survey([video], out, detector, Settings(3))
+    assert surveying.publish(out).maxn == {"a": {"fish": 1}}
+
+
+def test_a_reused_card_with_the_same_names_and_sizes_is_refused(kit, detector, tmp_path):
+    def film(fish):
+        for name, count in (("GH010001.MP4", 1), ("GH010002.MP4", fish)):
+            video = kit.video(tmp_path / "card" / name, 12, lambda n, count=count: kit.school(count))
+            video.write_bytes(video.read_bytes().ljust(9000, b"\0"))
+        return surveying.survey([tmp_path / "card"], tmp_path / "out", detector, Settings(3))
+
+    film(2)
+    assert film(2).notes[0] == "2 of 2 recordings were already done", "only their dates have changed"
+    with pytest.raises(UodError, match=r"was begun with other videos \(.*GH010002"):
+        film(3)
+    assert surveying.publish(tmp_path / "out").maxn["GH010002"] == {"fish": 2}
+
+
+def test_a_copy_that_was_broken_off_is_counted_anew_once_it_is_whole(kit, detector, tmp_path):
+    video = kit.video(tmp_path / "a.mkv", 90, lambda n: kit.school(1 + (n >= 60)), noise=60)
+    whole = video.read_bytes()
+    for content, fish in ((whole[: len(whole) // 2], 1), (whole, 2)):
+        video.write_bytes(content)
+        assert surveying.survey([video], tmp_path / "out", detector, Settings(3)).maxn == {"a": {"fish": fish}}
+
+
+def test_the_threshold_changes_without_the_videos_unless_a_review_would_be_lost(kit, uod, detector, tmp_path):
+    faint = lambda n: kit.school(1) + [kit.square(96, 64, 0.45)] * (n >= 30)  # noqa: E731
+    videos, out = tmp_path / "dives", tmp_path / "out"
+    kit.video(videos / "faint.mp4", 60, faint)
+    kit.video(videos / "plain.mp4", 30, lambda n: kit.school(2))
+    surveying.survey([videos], tmp_path / "direct", detector, Settings(3, conf=0.25))
+    assert surveying.survey([videos], out, detector, Settings(3, conf=0.6)).maxn["faint"] == {"fish": 1}
+    videos.rename(tmp_path / "away")
+    assert "faint: MaxN 2 fish" in uod("survey", "--out", out, "--conf", 0.25).stdout
+    assert kit.tables(out) == kit.tables(tmp_path / "direct")
+    (tmp_path / "away").rename(videos)
+    assert surveying.survey([videos], out, detector, Settings(3)).maxn["faint"] == {"fish": 2}
+
+    review = tmp_path / "review.csv"
+    review.write_text("recording,species,maxn\nplain,fish,5\n")
+    surveying.publish(out, Extras(review))
+    assert surveying.publish(out, conf=0.6).maxn == {"faint": {"fish": 1}, "plain": {"fish": 5}}
+    review.write_text("recording,species,maxn\nfaint,fish,4\n")
+    surveying.publish(out, Extras(review))
+    with pytest.raises(UodError, match="would change the boxes of faint, which was reviewed"):
+        surveying.publish(out, conf=0.25)
+    assert surveying.publish(out).maxn == {"faint": {"fish": 4}, "plain": {"fish": 5}}

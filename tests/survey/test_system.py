@@ -62,8 +62,8 @@ def test_a_damaged_export_cache_is_made_again(released, tmp_path, monkeypatch):
 
 def test_while_a_table_is_open_in_a_spreadsheet_none_changes(kit, detector, tmp_path, monkeypatch):
     def run(fish):
-        kit.video(tmp_path / "reef.mp4", 10 + fish, lambda n: kit.school(fish))
-        surveying.survey([tmp_path / "reef.mp4"], tmp_path / "out", detector, Settings(10))
+        kit.video(tmp_path / "dives" / f"reef{fish}.mp4", 10, lambda n: kit.school(fish))
+        surveying.survey([tmp_path / "dives"], tmp_path / "out", detector, Settings(10))
         return kit.tables(tmp_path / "out")
 
     def as_on_windows(stock):

@@ -22,11 +22,14 @@ def number_on():
 
 @pytest.fixture(scope="session")
 def film():
-    def write(path, frames=300, times_ms=None, codec="libx264", first=0, sound_s=0, **muxer_options):
+    def write(path, frames=300, times_ms=None, codec="libx264", first=0, sound_s=0, params="", **muxer_options):
         """A 30 fps video of numbered frames, made with PyAV alone."""
         rng = np.random.default_rng(0)
         with av.open(str(path), "w", options=muxer_options) as container:
-            options = {"x264-params": "b-adapt=0:scenecut=0", "preset": "veryfast"} if codec == "libx264" else {}
+            options = {
+                "libx264": {"x264-params": f"b-adapt=0:scenecut=0{params}", "preset": "veryfast"},
+                "libx265": {"x265-params": f"log-level=none:pools=none{params}", "preset": "ultrafast"},
+            }.get(codec, {})
             stream = container.add_stream(codec, rate=30, options=options)
             stream.width, stream.height = 16 * BITS, 48
             stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"

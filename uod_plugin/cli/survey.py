@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import List, Optional
 
@@ -12,18 +11,24 @@ import typer
 
 from uod_plugin.common.console import say
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.text import number, quoted
-from uod_plugin.survey.settings import FPS, MODEL, Settings
+from uod_plugin.survey.settings import CAMPAIGN, FPS, MODEL, Settings, seconds_in
 
 _MOST_LINES = 20
-_CLOCK = re.compile(r"(\d{1,9}:){0,2}\d{1,9}([.,]\d+)?")
 
 
 def survey(
     paths: Optional[List[Path]] = typer.Argument(
-        None, metavar="[PATH]...", help="Videos, or folders of them. With none, the outputs are written again."
+        None,
+        metavar="[PATH]...",
+        help="Videos, or folders of videos or photos. With none, the outputs are written again.",
     ),
-    out: Path = typer.Option(..., help="A new folder for the results, or that of a survey to go on with."),
+    out: Optional[Path] = typer.Option(
+        None, help="A new folder for the results, or a survey to go on with. Without it, only a draft sheet is written."
+    ),
+    deployments: Optional[Path] = typer.Option(
+        None, help="A CSV sheet with a row for each: sample, path, start, minutes."
+    ),
+    campaign: Optional[str] = typer.Option(None, help="Begins the names of CheckEM's tables.", show_default=CAMPAIGN),
     model: str = typer.Option(MODEL, help="Any Ultralytics detector or export."),
     fps: Optional[float] = typer.Option(
         None, help="Frames to count in each second.", show_default=f"{FPS:g}, or more in a short clip"
@@ -42,13 +47,22 @@ def survey(
     from uod_plugin.survey import surveying
     from uod_plugin.survey.writers import Extras
 
-    settings, extras = Settings(fps, conf, _seconds(start), minutes, imgsz), Extras(corrections, video, to_label)
-    if paths:
-        outcome = surveying.survey(paths, out, model, settings, extras, device=device, scheduler=scheduler)
-    elif (model, settings, device, scheduler) == (MODEL, Settings(), None, None):
-        outcome = surveying.publish(out, extras)
+    try:
+        settings = Settings(fps, conf, seconds_in(start, "--start"), minutes, imgsz)
+    except ValueError as error:
+        raise UodError(str(error)) from None
+    extras = Extras(corrections, video, to_label)
+    needs_footage = (model, settings, device, scheduler) != (MODEL, Settings(conf=conf), None, None)
+    if out is None:
+        _draft(paths, needs_footage or extras != Extras() or any((deployments, campaign, conf)))
+        return
+    if paths or deployments:
+        where = {"deployments": deployments, "campaign": campaign, "device": device, "scheduler": scheduler}
+        outcome = surveying.survey(paths or [], out, model, settings, extras, tell=say, **where)  # type: ignore[arg-type]
+    elif not needs_footage:
+        outcome = surveying.publish(out, extras, conf=conf, campaign=campaign)
     else:
-        raise UodError("name the videos to count; without them, only --corrections, --video and --to-label apply")
+        raise UodError("name the videos to count; without them, the model, its input and the stretch cannot be set")
     counts = [
         f"{recording}: MaxN " + (", ".join(f"{maxn} {species}" for species, maxn in seen.items()) or "0")
         for recording, seen in outcome.maxn.items()
@@ -64,10 +78,15 @@ def survey(
         raise typer.Exit(1)
 
 
-def _seconds(text: str) -> float:
-    if not _CLOCK.fullmatch(text.strip()):
-        raise UodError(f"--start {quoted(text)} must look like 90, 1:30 or 0:01:30")
-    return sum(number(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
+def _draft(paths: list[Path] | None, has_options: bool) -> None:
+    from uod_plugin.survey.draft import DRAFT
+    from uod_plugin.survey.surveying import draft_sheet
+
+    if not paths or has_options:
+        raise UodError("give --out, a folder for the results; with only videos named, a draft sheet is written")
+    for note in draft_sheet(paths):
+        say(f"note: {note}", err=True)
+    say(f"Wrote the draft {DRAFT}. Check it, and then count with: uod survey --deployments {DRAFT} --out results")
 
 
 def _print(prefix: str, lines: list[str], where: str) -> None:

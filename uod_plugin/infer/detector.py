@@ -19,10 +19,13 @@ Prepared = Tuple[Letterbox, int, float]  # a frame that is ready for the network
 
 
 class TimedImage:
-    """A frame from any source: upright BGR pixels, its number from 0, and its time."""
+    """A frame from any source: upright BGR pixels, its number from 0, and its time.
 
-    def __init__(self, image: np.ndarray, index: int = 0, time_s: float = 0.0) -> None:
-        self.image, self.index, self.time_s = image, index, time_s
+    Where pixels are `pixel_aspect` times as wide as high, the network sees true shapes, and boxes are in these pixels.
+    """
+
+    def __init__(self, image: np.ndarray, index: int = 0, time_s: float = 0.0, pixel_aspect: float = 1.0) -> None:
+        self.image, self.index, self.time_s, self.pixel_aspect = image, index, time_s, pixel_aspect
 
 
 class Detector:
@@ -89,7 +92,7 @@ class Detector:
 
     def prepare(self, frame: Any) -> List[Prepared]:
         """The first half of `push`, for one thread alone."""
-        letterbox, self._count = self._letterbox(frame.image), self._count + 1
+        letterbox, self._count = self._letterbox(frame.image, getattr(frame, "pixel_aspect", 1.0)), self._count + 1
         if self._estimator is None:
             return [(self._without_background(letterbox), frame.index, frame.time_s)]
         return list(_with_stacks(self._estimator.push(letterbox.image, (letterbox, frame.index, frame.time_s))))
@@ -112,13 +115,13 @@ class Detector:
         in_frame = (rows[:, 2:4] > rows[:, :2]).all(1)  # a box in the padding is clipped to nothing
         return Detections(rows[in_frame], letterbox.frame, index, time_s)
 
-    def _letterbox(self, image: np.ndarray) -> Letterbox:
+    def _letterbox(self, image: np.ndarray, pixel_aspect: float = 1.0) -> Letterbox:
         if not isinstance(image, np.ndarray) or image.shape[2:] != (3,) or not image.size:
             raise UodError(f"an image must be a (height, width, 3) BGR array, not {getattr(image, 'shape', image)!r}")
         grey = self.info.channels == 1
-        letterbox = self.info.letterbox(
-            cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if grey else image, self._imgsz, self._rect
-        )
+        shown = image.shape[0], max(round(image.shape[1] * pixel_aspect), 1)
+        layout = self.info.layout(shown, self._imgsz, self._rect)
+        letterbox = Letterbox(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if grey else image, *layout)
         if self.backend.restore:
             letterbox.image = self.backend.restore(letterbox.image)
         return letterbox

@@ -5,6 +5,7 @@ from __future__ import annotations
 import colorsys
 from collections import Counter
 from contextlib import closing
+from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,27 +15,31 @@ from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
 
 from uod_plugin.survey.counts import Counts
-from uod_plugin.survey.footage import ROUNDING_S, Footage
+from uod_plugin.survey.footage import Footage
 from uod_plugin.survey.recordings import Recording
 from uod_plugin.survey.settings import Settings
-from uod_plugin.video import VideoWriter
+from uod_plugin.video import Sampling, VideoWriter
 
 
 def annotate(recording: Recording, counts: Counts, settings: Settings, path: Path) -> None:
-    """Between samples, a box glides to where its track is next. The copy's clock starts at its first frame."""
-    times = counts.scan.samples["time_s"]
+    """Between samples, a box glides to where its track is next. The copy's clock starts at its first frame.
+
+    Photos become a video in which each is shown for a second.
+    """
+    scan = counts.scan
+    times, numbers = scan.samples["time_s"], scan.samples["frame"]
     boxes: list[dict[int, tuple[str, list[float]]]] = [{} for _ in range(len(times) + 1)]
     for sample, track, species, box in counts.boxes():
         boxes[sample][track] = species, box[:4]
-    fps = next(file.fps for file in counts.scan.accounts if file.frames_decoded)
-    with closing(Footage(recording).frames()) as frames, VideoWriter(path, fps) as writer:
+    footage = Footage(recording, Sampling(None, times[0], settings.end_s))
+    with closing(footage.frames()) as frames, VideoWriter(path, scan.account_of(0).fps or 1) as writer:
         for frame in frames:
-            if frame.time_s + ROUNDING_S >= settings.end_s:
-                break
-            at = int(np.searchsorted(times, frame.time_s, "right")) - 1
-            if at < 0:
+            at = int(np.searchsorted(numbers, frame.index, "right")) - 1
+            if at < 0 or (scan.is_photos and numbers[at] != frame.index):
                 continue
-            share = (frame.time_s - times[at]) / (times[at + 1] - times[at]) if at + 1 < len(times) else 0.0
+            since_s = frame.time_s - times[at]
+            share = since_s / (times[at + 1] - times[at]) if since_s and at + 1 < len(times) else 0.0
+            writer.pixel_aspect = Fraction(frame.pixel_aspect).limit_denominator(1000)
             image = frame.image
             size = max(round(max(image.shape) / 80), 10)
             for track, (species, corners) in boxes[at].items():
@@ -44,10 +49,10 @@ def annotate(recording: Recording, counts: Counts, settings: Settings, path: Pat
                     cv2.rectangle(image, (x1, y1), (x2, y2), _colour(track), max(size // 10, 1))
                     label = _label(f"{species[:40]} {track}", size, _colour(track))
                     _paste(image, label, x1, y1 - len(label))
-            numbers = sorted(Counter(species[:40] for species, _ in boxes[at].values()).items())
-            caption = [f"{frame.time_s:.1f} s", *(f"{species}: {number}" for species, number in numbers)]
+            seen = sorted(Counter(species[:40] for species, _ in boxes[at].values()).items())
+            caption = [f"{frame.time_s:.1f} s", *(f"{species}: {number}" for species, number in seen)]
             _paste(image, _label("   ".join(caption), size, (255, 255, 255)), 0, 0)
-            writer.write(image, frame.time_s - times[0])
+            writer.write(image, at if scan.is_photos else max(frame.time_s - times[0], 0))
 
 
 def _colour(track: int) -> tuple[int, ...]:

@@ -1,21 +1,59 @@
-"""From a scan and its review to the counts of each species."""
+"""The counts of one recording, as a pure function of its animals' boxes. A review only changes those."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from uod_plugin.survey.review import Review
 from uod_plugin.survey.scan import Scan
+
+BOX = np.dtype(
+    [("sample", "<i4"), ("track", "<i4"), ("species", "<i4"), ("xyxy", "<f4", 4), ("score", "<f4"), ("number", "<i4")]
+)
+NO_SAMPLE = -1
+
+
+@dataclass(frozen=True)
+class Animals:
+    """All that is counted in a recording. Each of the `names`, which differ, gets a tally, if only of zero.
+
+    `boxes` has the type `BOX`, in any order. `sample` is a place in the scan's samples and `species` one in `names`.
+    `number` is 1, or the size of a school. A row of `unboxed` animals has no corners, and may have `NO_SAMPLE`.
+
+    `peaks` says which sample to report for a species, if that one reaches its MaxN; otherwise it is the first that
+    does. `glimpsed` species were counted in single frames only, and so have no MeanCount.
+    """
+
+    names: tuple[str, ...]
+    boxes: np.ndarray
+    reviewed: frozenset[str] = frozenset()
+    peaks: Mapping[str, int] = field(default_factory=dict)
+    glimpsed: frozenset[str] = frozenset()
+
+
+def model_animals(scan: Scan, species: Sequence[str]) -> Animals:
+    """The confirmed boxes, in the order of `np.flatnonzero(scan.tracks)`, each named by its track's vote."""
+    rows, names = np.flatnonzero(scan.tracks), tuple(dict.fromkeys(species))
+    boxes = np.ones(len(rows), BOX)
+    boxes["sample"], boxes["track"] = scan.sample_of[rows], scan.tracks[rows]
+    boxes["xyxy"], boxes["score"] = scan.boxes[rows, :4], scan.boxes[rows, 4]
+    places = {name: place for place, name in enumerate(names)}
+    boxes["species"] = np.array([places[name] for name in species], int)[scan.classes[rows]]
+    return Animals(names, boxes)
+
+
+def unboxed(sample: int, species: int, number: int) -> np.ndarray:
+    """A row for animals that someone counted without marking them."""
+    return np.array([(sample, 0, species, [np.nan] * 4, 0, number)], BOX)
 
 
 @dataclass(frozen=True)
 class Tally:
-    """One species in one recording. `rows` are the places of its boxes in the scan, and `peak` its MaxN sample.
+    """One species in one recording. `rows` are the places of its boxes among the animals, and `peak` its MaxN sample.
 
-    `series` has the count in each sample. It is None where only the reviewer counted the species, in one frame.
+    `series` has the count in each sample. It is None for a species that was only glimpsed.
     """
 
     species: str
@@ -31,72 +69,39 @@ class Tally:
 
     @property
     def first(self) -> int | None:
-        return int((self.series > 0).argmax()) if self.series is not None and self.maxn else None
+        return int((self.series > 0).argmax()) if self.series is not None and self.series.any() else None
 
 
 @dataclass(frozen=True)
 class Counts:
     scan: Scan
+    animals: Animals
     tallies: tuple[Tally, ...]
 
     def boxes(self) -> Iterator[tuple[int, int, str, list[float]]]:
-        """The sample, track, species, and corners and score of each box that counts, in the order of time."""
-        owner = np.full(len(self.scan.boxes), -1)
-        for place, tally in enumerate(self.tallies):
-            owner[tally.rows] = place
-        sample_of = self.scan.sample_of
-        for row in np.flatnonzero(owner >= 0):
-            species = self.tallies[owner[row]].species
-            yield int(sample_of[row]), int(self.scan.tracks[row]), species, self.scan.boxes[row, :5].tolist()
+        """The sample, track, species, and corners and score of each box, in the order of time."""
+        boxes = self.animals.boxes[~np.isnan(self.animals.boxes["xyxy"][:, 0])]
+        boxes = boxes[np.argsort(boxes["sample"], kind="stable")]
+        for start in range(0, len(boxes), 4096):
+            part = boxes[start : start + 4096]
+            rows = np.column_stack((part["xyxy"], part["score"])).tolist()
+            for (sample, track, species), row in zip(part[["sample", "track", "species"]].tolist(), rows):
+                yield sample, track, self.animals.names[species], row
 
 
-def count(scan: Scan, species: Sequence[str], review: Review) -> Counts:
-    """A tally for each of the model's species, and for each that the reviewer named. None if no frame was sampled."""
-    tallies: dict[str, Tally] = {}
-    counted = np.flatnonzero(scan.tracks)
-    sample_of = scan.sample_of
-    for class_id, name in enumerate(species if len(scan.samples) else ()):
-        rows = counted[scan.boxes[counted, 5] == class_id]
-        found = [_from_series(name, np.bincount(sample_of[rows], minlength=len(scan.samples)), rows)]
-        verdict = review.get((scan.recording, class_id))
-        if verdict and verdict.counts:
-            seen_at = scan.shown.get(class_id)
-            found = [_corrected(found[0], *verdict.counts[0], seen_at, scan)]
-            found += [Tally(new, n, seen_at if n else None, None, rows[:0], True) for new, n in verdict.counts[1:]]
-        for tally in found:
-            tallies[tally.species] = _merged(tallies[tally.species], tally) if tally.species in tallies else tally
-    return Counts(scan, tuple(tallies.values()))
-
-
-def _from_series(species: str, series: np.ndarray, rows: np.ndarray, is_reviewed: bool = False) -> Tally:
-    return Tally(species, int(series.max()), int(series.argmax()) if series.any() else None, series, rows, is_reviewed)
-
-
-def _corrected(tally: Tally, name: str, maxn: int, seen_at: int | None, scan: Scan) -> Tally:
-    """The reviewed frame has the reviewer's count, and a frame with more loses its weakest boxes."""
-    assert tally.series is not None
-    if seen_at is None and maxn:
-        return Tally(name, maxn, None, None, tally.rows, True)
-    samples = scan.sample_of[tally.rows]
-    order = np.lexsort((-scan.boxes[tally.rows, 4], samples))
-    rank = np.arange(len(order)) - np.searchsorted(samples, samples)
-    series = np.minimum(tally.series, maxn)
-    if maxn:
-        series[seen_at] = maxn
-    return Tally(name, maxn, seen_at if maxn else None, series, np.sort(tally.rows[order[rank < maxn]]), True)
-
-
-def _merged(one: Tally, other: Tally) -> Tally:
-    """Two classes that were given one name are one species, so their counts add up frame by frame."""
-    rows, is_reviewed = np.sort(np.concatenate((one.rows, other.rows))), one.is_reviewed or other.is_reviewed
-    if not one.maxn or not other.maxn:
-        return replace(other if other.maxn else one, is_reviewed=is_reviewed)
-    if one.series is not None and other.series is not None:
-        return _from_series(one.species, one.series + other.series, rows, is_reviewed)
-    # A count that the reviewer added is the whole count of that species in its frame.
-    whole, added = (other, one) if one.series is None else (one, other)
-    if whole.series is None or added.peak is None:
-        return replace(max(whole, added, key=lambda tally: tally.maxn), rows=rows, is_reviewed=True)
-    series = whole.series.copy()
-    series[added.peak] = max(series[added.peak], added.maxn)
-    return _from_series(one.species, series, rows, True)
+def count(scan: Scan, animals: Animals) -> Counts:
+    """A recording with no usable sample has no tally, since a zero would be a claim."""
+    boxes, samples = animals.boxes, len(scan.samples)
+    order = np.argsort(boxes["species"], kind="stable")
+    groups = np.split(order, np.searchsorted(boxes["species"][order], np.arange(1, len(animals.names))))
+    tallies = []
+    for name, rows in zip(animals.names if samples else (), groups):
+        sums = np.bincount(boxes["sample"][rows] - NO_SAMPLE, boxes["number"][rows], samples + 1).astype(int)
+        series, maxn = sums[1:], int(sums.max())
+        peak = animals.peaks.get(name)
+        if peak is None or series[peak] < maxn:
+            peak = int(series.argmax())
+        is_seen = maxn > 0 and series[peak] == maxn
+        followed = None if name in animals.glimpsed else series
+        tallies.append(Tally(name, maxn, peak if is_seen else None, followed, rows, name in animals.reviewed))
+    return Counts(scan, animals, tuple(tallies))

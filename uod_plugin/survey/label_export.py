@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from contextlib import closing
 from pathlib import Path
 from typing import Iterator
 
 import numpy as np
 
-from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_folder, with_ending
 from uod_plugin.common.progress import watched
 from uod_plugin.data.clips import FOLDER_MARK
 from uod_plugin.data.frame_record import Origin, write_record
 from uod_plugin.data.layout import make_folders, write_labels, write_yaml
-from uod_plugin.survey.folder import Survey
-from uod_plugin.survey.footage import Footage
-from uod_plugin.survey.job import jpeg
+from uod_plugin.survey.crops import jpeg
+from uod_plugin.survey.folder import Survey, file_name
+from uod_plugin.survey.footage import Pictures
 from uod_plugin.survey.scan import Scan
 
 APART_S = 1.0  # closer frames teach the same thing
@@ -61,17 +59,15 @@ def _cut(survey: Survey, place: int, samples: list[int], folder: Path) -> dict[P
     recording.require_unchanged()
     scan = survey.scan(recording)
     assert scan is not None
-    wanted = {int(scan.samples["frame"][sample]): sample for sample in samples}
     origins = {}
-    with closing(Footage(recording).frames()) as frames:
-        for frame in (frame for frame in frames if frame.index in wanted):
-            name = with_ending(recording.name.replace("/", FOLDER_MARK), f"_f{frame.index:06d}.jpg")
+    with Pictures(recording, scan.accounts) as pictures:
+        for sample in sorted(samples):
+            frame, time_s, width, height, _ = scan.samples[sample].tolist()
+            name = with_ending(file_name(recording.name).replace("/", FOLDER_MARK), f"_f{frame:06d}.jpg")
             image = folder / "images" / "train" / name
-            image.write_bytes(jpeg(frame.image, 95))
-            origins[image] = Origin(recording.name, frame.index, frame.time_s, is_known=True)
-            rows = scan.boxes[(scan.sample_of == wanted.pop(frame.index)) & (scan.tracks > 0)]
-            corners = rows[:, :4] / np.tile(frame.shape[::-1], 2)
-            write_labels(folder, "train", name, list(zip(rows[:, 5].astype(int), map(tuple, corners))))
-            if not wanted:
-                return origins
-    raise UodError(f"{recording.videos[0].path}: no longer gives frame {min(wanted)}")
+            image.write_bytes(jpeg(pictures.at(time_s, frame).to_image(), 95))
+            origins[image] = Origin(recording.name, frame, time_s, is_known=True)
+            rows = (scan.sample_of == sample) & (scan.tracks > 0)
+            corners = scan.boxes[rows, :4] / np.tile((width, height), 2)
+            write_labels(folder, "train", name, list(zip(scan.classes[rows], map(tuple, corners))))
+    return origins

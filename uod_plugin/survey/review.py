@@ -10,8 +10,8 @@ from typing import Dict, Iterable, Mapping, NamedTuple, Sequence, Tuple
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_file
-from uod_plugin.common.tables import as_text, read_rows
-from uod_plugin.common.text import check_size, printable, quoted
+from uod_plugin.common.tables import as_text, read_records
+from uod_plugin.common.text import printable, quoted
 
 COLUMNS = ("recording", "species", "maxn", "name", "check")
 MOST, MOST_SPECIES = 99999, 1000
@@ -39,10 +39,10 @@ def read_review(path: Path, species: Sequence[str], checks: Mapping[str, str]) -
     """`checks` has the `Scan.check` of each recording that has counts. A row about other counts is an error."""
     if not path.is_file():
         raise UodError(f"{path}: no such file")
-    check_size(path, limit_mib=64)
     recordings, class_names = _spellings(checks), _spellings(species)
     review: Review = {}
-    for line, row in _rows(path):
+    for line, cells in read_records(path, [(column,) for column in COLUMNS[:3]], "a review", limit_mib=64):
+        row = {heading.casefold(): cell for heading, cell in cells.items()}
         try:
             recording = _one_of(recordings, row["recording"], "the survey has no counts for the recording")
             class_id = species.index(_one_of(class_names, row["species"], "the model has no species"))
@@ -69,21 +69,6 @@ def load_review(path: Path) -> Review:
         }
     except (ValueError, TypeError):
         raise UodError(f"{path}: is damaged; remove it, and give the review again with --corrections") from None
-
-
-def _rows(path: Path) -> Iterable[tuple[int, dict[str, str]]]:
-    rows = read_rows(path, 3)
-    for at, (line, cells) in enumerate(rows[:50]):  # a title may stand above the header
-        header = [cell.lower() for cell in cells]
-        if set(COLUMNS[:3]) <= set(header):
-            if any(header.count(column) > 1 for column in COLUMNS):
-                raise UodError(f"{path}:{line}: two columns have the same heading")
-            for line, cells in rows[at + 1 :]:
-                if any(cells[len(header) :]) or len(cells) <= max(map(header.index, COLUMNS[:3])):
-                    raise UodError(f"{path}:{line}: has {len(cells)} cells under a header of {len(header)}")
-                yield line, dict(zip(header, cells))
-            return
-    raise UodError(f"{path}: is not a review: it lacks the columns {', '.join(COLUMNS[:3])}")
 
 
 def _spellings(names: Iterable[str]) -> dict[str, str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Sequence
+from typing import Callable, Sequence
 
 from uod_plugin.common.cluster import run_jobs
 from uod_plugin.common.errors import UodError
@@ -13,12 +13,16 @@ from uod_plugin.common.files import remove_drafts
 from uod_plugin.common.locking import locked_folder
 from uod_plugin.common.text import printable
 from uod_plugin.models.loading import find_model, model_digest
+from uod_plugin.survey.draft import DRAFT, guess_deployments, write_draft
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.job import ScanJob
 from uod_plugin.survey.progress import Meter, metered
 from uod_plugin.survey.recordings import RECORD, Recording, find_recordings
+from uod_plugin.survey.review import load_review
 from uod_plugin.survey.scan import Scan
-from uod_plugin.survey.settings import CONF, LOWEST_SCORE, MODEL, Settings
+from uod_plugin.survey.settings import CAMPAIGN, CONF, LOWEST_SCORE, MODEL, Settings
+from uod_plugin.survey.sheet import read_sheet
+from uod_plugin.survey.snapshots import with_snapshots
 from uod_plugin.survey.writers import Extras, Outcome, write_outputs
 
 
@@ -29,60 +33,145 @@ def survey(
     settings: Settings = Settings(),  # noqa: B008  (it is frozen)
     extras: Extras = Extras(),  # noqa: B008
     *,
+    deployments: str | Path | None = None,
+    campaign: str | None = None,
     device: str | None = None,
     scheduler: str | None = None,
+    tell: Callable[[str], None] = lambda _line: None,
 ) -> Outcome:
-    """Survey the videos in `paths` into the folder `out`, or go on with the survey that was begun there."""
+    """Survey the footage in `paths`, or in the sheet `deployments`, into the folder `out`, or go on with that survey.
+
+    `tell` is given each recording's window in words, before the counting.
+    """
     out = Path(out)
     if extras.corrections and not extras.corrections.is_file():
         raise UodError(f"{extras.corrections}: no such file")
+    if paths and deployments:
+        raise UodError("name either the videos or --deployments, whose rows name the videos")
     if out.is_dir() and not (out / RECORD).exists() and any(out.glob("[!.]*")):
         raise UodError(f"{out}: already holds files, and no survey; choose a new or empty folder")
-    recordings, others = find_recordings(list(map(Path, paths)))
+    if deployments:
+        recordings, notes = read_sheet(Path(deployments), settings)
+    else:
+        recordings, notes = find_recordings(list(map(Path, paths)))
     file = find_model(model).absolute()
     job = ScanJob(file, model_digest(file), settings, device)
     info = (replace(job, device=None) if scheduler else job).backend().info  # this machine may lack the workers' GPU
     info.check_size(settings.imgsz, file)
-    if settings.conf is None:
-        job = replace(job, settings=replace(settings, conf=max(info.threshold(otherwise=CONF), LOWEST_SCORE)))
-    plan = Survey(out, file.name, job.sha256, tuple(map(printable, info.names)), job.settings, tuple(recordings))
-    notes = [f"{other}: was not taken for a video; if it is one, name it beside its folder" for other in others]
+    conf = max(info.threshold(settings.conf, CONF), LOWEST_SCORE)
+    species = tuple(map(printable, info.names))
+    plan = Survey(
+        out, file.name, job.sha256, species, replace(settings, conf=conf), tuple(recordings), campaign or CAMPAIGN
+    )
     with locked_folder(out):
+        remove_drafts(out)
         if (out / RECORD).exists():
             earlier = Survey.load(out)
             plan.require_same(earlier)
             notes += plan.changes_since(earlier)
-        remove_drafts(out)
+            earlier = _changed(earlier, settings.conf, campaign)
+            plan = replace(plan.knowing(earlier), settings=earlier.settings, campaign=earlier.campaign)
         plan.save()
-        waiting = [recording for recording in recordings if not _is_done(plan.scan(recording))]
-        if waiting:
-            with metered(waiting) as meter:
-                # On a cluster the longest go first, so that no worker is left alone with one at the end.
-                order = sorted(waiting, key=lambda recording: -recording.size) if scheduler else waiting
-                work = partial(_scan_here, job, meter) if scheduler is None else job
-                for recording, scan in run_jobs(work, order, scheduler):
-                    scan.save(plan.scan_file(recording))
-                    meter.finished(recording)
+        _tell_windows(plan, tell)
+        done = _scan_the_rest(plan, replace(job, settings=plan.settings), scheduler)
         outcome = write_outputs(plan, extras)
-    if len(waiting) < len(recordings):
-        notes.insert(0, f"{len(recordings) - len(waiting)} of {len(recordings)} recordings were already done")
+        if not deployments:
+            notes += _offer_draft(plan.recordings, out / DRAFT)
+    if done:
+        notes.insert(0, f"{done} of {len(recordings)} recordings were already done")
     outcome.notes[:0] = notes
     return outcome
 
 
-def publish(out: str | Path, extras: Extras = Extras()) -> Outcome:  # noqa: B008
+def publish(
+    out: str | Path,
+    extras: Extras = Extras(),  # noqa: B008
+    *,
+    conf: float | None = None,
+    campaign: str | None = None,
+) -> Outcome:
     """Write a finished survey's outputs again. It needs no model, and no videos but for the extras that show them."""
     out = Path(out)
     Survey.load(out)  # before the lock makes a folder
     with locked_folder(out):
         remove_drafts(out)
-        return write_outputs(Survey.load(out), extras)
+        return write_outputs(_changed(Survey.load(out), conf, campaign), extras)
 
 
-def _is_done(scan: Scan | None) -> bool:
-    """A recording with a loss is tried again: its disk may only have been away."""
-    return scan is not None and scan.status == "ok"
+def draft_sheet(paths: Sequence[str | Path], path: str | Path = DRAFT) -> list[str]:
+    """Write a draft deployment sheet without counting, and return notes on what it leaves out."""
+    if Path(path).exists():
+        raise UodError(f"{path}: already exists, and may hold your work; move it away, or count with --out")
+    recordings, notes = find_recordings(list(map(Path, paths)))
+    write_draft(guess_deployments(recordings), Path(path))
+    return notes
 
 
-def _scan_here(job: ScanJob, meter: Meter, recording: Recording) -> Scan:
+def _changed(survey: Survey, conf: float | None, campaign: str | None) -> Survey:
+    """With another threshold or campaign, if given. The record goes last, so a change that was killed is undone."""
+    settings = survey.settings if conf is None else replace(survey.settings, conf=conf)
+    changed = replace(survey, settings=settings, campaign=campaign or survey.campaign)
+    if settings != survey.settings:
+        _require_reviews_survive(survey, settings.threshold)
+    for recording in survey.recordings:
+        scan = survey.scan(recording, snapshots=False)
+        if scan and (scan.conf or survey.settings.threshold) != settings.threshold:
+            scan = Scan.load(survey.scan_file(recording)).recounted(settings.threshold)
+            with_snapshots(scan, recording).save(survey.scan_file(recording))
+    if changed != survey:
+        changed.save()
+    return changed
+
+
+def _require_reviews_survive(survey: Survey, conf: float) -> None:
+    """A typed count is about the boxes and the frame that its reviewer saw."""
+    verdicts = load_review(survey.review_file) if survey.review_file.exists() else {}
+    reviewed = {(name, verdict.check) for (name, _), verdict in verdicts.items()}
+    for recording in survey.recordings:
+        scan = survey.scan(recording, snapshots=False) if reviewed else None
+        if scan and (scan.recording, scan.check) in reviewed:
+            new = scan.recounted(conf)
+            if (new.check, new.shown) != (scan.check, scan.shown):
+                raise UodError(
+                    f"{survey.folder}: --conf {conf:g} would change the boxes of {recording.name}, which was reviewed "
+                    f"at {survey.settings.threshold:g}; keep that, or take the review back first"
+                )
+
+
+def _tell_windows(plan: Survey, tell: Callable[[str], None]) -> None:
+    if any(one.start_s is not None or one.minutes for one in plan.recordings):
+        for recording in plan.recordings:
+            tell(f"{recording.name}: counting {recording.within(plan.settings).window}")
+    elif plan.settings.start_s or plan.settings.minutes:
+        tell(f"Counting each recording {plan.settings.window}")
+
+
+def _scan_the_rest(plan: Survey, job: ScanJob, scheduler: str | None) -> int:
+    """Returns how many recordings were done already. One with a loss is tried again: its disk may have been away."""
+    waiting = []
+    for recording in plan.recordings:
+        scan = plan.scan(recording)
+        if scan is None or scan.has_loss or (scan.conf or plan.settings.threshold) != plan.settings.threshold:
+            waiting.append(recording)
+    if waiting:
+        with metered(waiting) as meter:
+            # On a cluster the longest go first, so that no worker is left alone with one at the end.
+            order = sorted(waiting, key=lambda recording: -recording.size) if scheduler else waiting
+            work = partial(_scan_here, job, meter) if scheduler is None else job
+            for recording, (scan, crops) in run_jobs(work, order, scheduler):
+                plan.store(recording, scan, crops)
+                meter.finished(recording)
+    return len(plan.recordings) - len(waiting)
+
+
+def _scan_here(job: ScanJob, meter: Meter, recording: Recording) -> tuple[Scan, dict[int, bytes]]:
     return job(recording, partial(meter.within, recording))
+
+
+def _offer_draft(recordings: Sequence[Recording], path: Path) -> list[str]:
+    """An earlier draft stays, since it may have been edited."""
+    guesses = guess_deployments(recordings)
+    if not path.exists():
+        write_draft(guesses, path)
+    advice = f"but were counted apart; check the draft {path}, and give it as --deployments"
+    return [f"{mark}, {advice}" for guess in guesses for mark in guess.looks_like]

@@ -9,6 +9,7 @@ from uod_plugin.common.tables import write_rows
 from uod_plugin.data.readers.viame import recording_comment
 from uod_plugin.survey.counts import Counts
 from uod_plugin.survey.footage import Account
+from uod_plugin.video import Sampling
 
 VIAME_HEADER = (
     "# 1: Detection or Track-id,2: Video or Image Identifier,3: Unique Frame Identifier,"
@@ -17,26 +18,32 @@ VIAME_HEADER = (
 )
 
 
-def track_files(counts: Counts) -> Iterator[tuple[Account, str, str]]:
-    """Each video that could be read, with the text of its VIAME file and of its MOT file."""
+def track_files(counts: Counts) -> Iterator[tuple[Account | None, str, str]]:
+    """Each video that was counted, with the text of its VIAME file and of its MOT file. Photos share one, as None."""
     scan = counts.scan
-    files = {file: (io.StringIO(), io.StringIO()) for file in scan.accounts if file.frames_decoded and counts.tallies}
+    read = [None] if scan.is_photos else [file for file in scan.accounts if file.frames_decoded]
+    files = {file: (io.StringIO(), io.StringIO()) for file in read if counts.tallies}
     current, file, slot = -1, None, -1
     for sample, track, species, (x1, y1, x2, y2, score) in counts.boxes():
         if sample != current:
             current, earlier, file = sample, file, scan.account_of(sample)
             frame, time_s, *_ = scan.samples[sample].tolist()
-            time_s = max(time_s - file.start_s, 0)
-            # VIAME counts frames at the stated rate, which at a variable rate is not the source's number.
-            slot = max(round(time_s * file.fps), slot + 1 if file == earlier else 0)
-            viame, mot = files[file]
-            number, clock = frame - file.first_frame + 1, _clock(time_s)
+            if scan.is_photos:
+                (viame, mot), slot, number, source = files[None], frame, frame + 1, file.video.rpartition("/")[2]
+            else:
+                time_s = max(time_s - file.start_s, 0)
+                # DIVE shows a row at its number over the stated rate, and nothing between rows.
+                own = Sampling(scan.fps).slot(time_s) if scan.fps < file.fps else round(time_s * file.fps)
+                slot = max(int(own), slot + 1 if file == earlier else 0)
+                (viame, mot), number, source = files[file], frame - file.first_frame + 1, _clock(time_s)
         sure = f"{score:.3f}"
-        write_rows(viame, [[track, clock, slot, *_pixels(x1, y1, x2, y2), sure, -1, species, sure]])
+        write_rows(viame, [[track, source, slot, *_pixels(x1, y1, x2, y2), sure, -1, species, sure]])
         write_rows(mot, [[number, track, *_pixels(x1 + 1, y1 + 1, x2 - x1, y2 - y1), sure, -1, -1, -1]])
     for file, (viame_text, mot_text) in files.items():
-        chapter = recording_comment(scan.recording, file.first_frame, file.start_s) if len(scan.accounts) > 1 else ""
-        header = f"{VIAME_HEADER}# metadata,fps: {file.fps:.9g}\n{chapter}"
+        header = VIAME_HEADER
+        if file:
+            header += f"# metadata,fps: {min(scan.fps, file.fps):.9g}\n"
+            header += recording_comment(scan.recording, file.first_frame, file.start_s) if scan.accounts[1:] else ""
         yield file, header + viame_text.getvalue(), mot_text.getvalue()
 
 

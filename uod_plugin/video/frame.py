@@ -2,32 +2,53 @@
 
 from __future__ import annotations
 
+import threading
 from dataclasses import dataclass, field
+from fractions import Fraction
 
 import av
 import cv2
 import numpy as np
+from av.video import reformatter
 from av.video.reformatter import Colorspace, VideoReformatter
+
+HDR_TRANSFERS = (16, 18)  # PQ and HLG, as ITU-T H.273 numbers them
+BT709 = 1
+CAN_MAP_HDR = hasattr(reformatter, "ColorTrc")  # from PyAV 17 on
+_of_thread = threading.local()
 
 
 class Renderer:
     """Turns the frames of one video into upright BGR arrays."""
 
-    def __init__(self, first: av.VideoFrame) -> None:
+    def __init__(self, first: av.VideoFrame, pixel_aspect: Fraction = Fraction(1)) -> None:
         self._reformatter = VideoReformatter()  # shared, since setting one up costs more than converting a frame
         a, b, c, d = _display_matrix(first)
         self.transposes = abs(b) > abs(a)
+        self.pixel_aspect = 1 / pixel_aspect if self.transposes else pixel_aspect
         mirror, upend = (c < 0, b < 0) if self.transposes else (a < 0, d < 0)
         self._flip_code = {(True, False): 1, (False, True): 0, (True, True): -1}.get((mirror, upend))
 
     def __call__(self, decoded: av.VideoFrame, scale: float) -> np.ndarray:
         width, height = (max(1, round(side * scale)) for side in (decoded.width, decoded.height))
-        # PyAV 12 heeds the source's colour standard (BT.709 in HD video) only when the target's differs.
-        converted = self._reformatter.reformat(decoded, width, height, "bgr24", dst_colorspace=Colorspace.ITU601)
-        image: np.ndarray = converted.to_ndarray()
+        if CAN_MAP_HDR and decoded.color_trc in HDR_TRANSFERS:
+            image = _in_sdr(decoded)
+            image = image if scale == 1 else cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+        else:
+            # PyAV 12 heeds the source's colour standard (BT.709 in HD video) only when the target's differs.
+            converted = self._reformatter.reformat(decoded, width, height, "bgr24", dst_colorspace=Colorspace.ITU601)
+            image = converted.to_ndarray()
         if self.transposes:
             image = cv2.transpose(image)
         return np.ascontiguousarray(image) if self._flip_code is None else cv2.flip(image, self._flip_code)
+
+
+def _in_sdr(decoded: av.VideoFrame) -> np.ndarray:
+    """As an ordinary screen shows it. Setting this up takes seconds, so each thread does it once, for one size."""
+    if not hasattr(_of_thread, "reformatter"):
+        _of_thread.reformatter = VideoReformatter()
+    target = {"dst_colorspace": Colorspace.ITU601, "dst_color_trc": BT709, "dst_color_primaries": BT709}
+    return _of_thread.reformatter.reformat(decoded, format="bgr24", **target).to_ndarray()
 
 
 def _display_matrix(frame: av.VideoFrame) -> list[int]:
@@ -63,6 +84,11 @@ class Frame:
         """Height and width of `image`, without converting it."""
         stored = self._decoded.height, self._decoded.width
         return stored[::-1] if self._render.transposes else stored
+
+    @property
+    def pixel_aspect(self) -> float:
+        """How much wider than high each pixel of `image` is meant to be shown."""
+        return float(self._render.pixel_aspect)
 
     @property
     def nbytes(self) -> int:

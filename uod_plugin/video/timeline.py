@@ -25,6 +25,8 @@ class Loss:
 
     def __str__(self) -> str:
         missing = f", {self.frames} frame{'s' * (self.frames != 1)} missing" if self.frames else ""
+        if self.start_s == self.end_s and not self.frames:
+            return f"{self.cause} at {self.start_s:.2f} s, with an unknown length missing"
         return f"{self.cause} from {self.start_s:.2f} s to {self.end_s:.2f} s{missing}"
 
 
@@ -48,6 +50,19 @@ class Timeline:
     def end_s(self) -> float:
         """When the last frame so far ends."""
         return max(0.0, self._time_s + self.step_s)
+
+    @property
+    def frames(self) -> int:
+        """How many there have been so far, lost ones included."""
+        return self._index + 1
+
+    def resume(self, time_s: float) -> None:
+        """Begin at this time of a video with a constant rate."""
+        self._index, self._time_s = round(time_s / self.step_s) - 1, time_s - self.step_s
+
+    def lose_start(self) -> None:
+        """Note that something of an unknown length is missing before the first frame."""
+        self.losses.insert(0, Loss(0.0, 0.0, 0, "a broken start"))
 
     def expect(self, time_s: float) -> None:
         heapq.heappush(self._expected, time_s)

@@ -1,4 +1,4 @@
-"""What OpenCV does not tell of an MP4 or MOV file: how it asks to be turned, and when its frames are shown."""
+"""What OpenCV does not tell of an MP4 or MOV file: how it asks to be turned, when its frames are shown, and HDR."""
 
 import struct
 from pathlib import Path
@@ -15,6 +15,7 @@ class Track(NamedTuple):
     matrix: Matrix = (1, 0, 0, 1)
     variable_rate: bool = False
     times_s: Optional[np.ndarray] = None  # of each frame as shown, where the rate varies and the file has a table
+    transfer: int = 0  # its transfer characteristic, as ITU-T H.273 numbers them
 
 
 def video_track(path: Path) -> Track:
@@ -25,11 +26,22 @@ def video_track(path: Path) -> Track:
                 file.seek(max(end - 44, 0))  # a track's header ends with nine matrix terms, its width and its height
                 a, b, _, c, d, _, _, _, _, width, _ = struct.unpack(">11i", file.read(44).ljust(44))
                 if width:  # sound has none
+                    transfer = _transfer(file, track)
                     if any(_varies(file, *table) for table in _find(file, b"mdia/minf/stbl/stts", *track)):
-                        return Track((a, b, c, d), True, _times_s(file, track))
+                        return Track((a, b, c, d), True, _times_s(file, track), transfer)
                     # A file in fragments has no table, so its rate may vary.
-                    return Track((a, b, c, d), any(_find(file, b"moov/mvex", 0, path.stat().st_size)))
+                    in_fragments = any(_find(file, b"moov/mvex", 0, path.stat().st_size))
+                    return Track((a, b, c, d), in_fragments, None, transfer)
     return Track()
+
+
+def _transfer(file: BinaryIO, track: Tuple[int, int]) -> int:
+    for start, end in _find(file, b"mdia/minf/stbl/stsd", *track):
+        for at, _ in _find(file, b"colr", start + 94, end):  # past the fixed fields of the first sample entry
+            file.seek(at)
+            kind, _, transfer = struct.unpack(">4sHH", file.read(8))
+            return transfer if kind in (b"nclx", b"nclc") else 0
+    return 0
 
 
 def _varies(file: BinaryIO, start: int, end: int) -> bool:

@@ -10,11 +10,14 @@ import cv2
 from ...common.errors import UodError
 from ...common.images import read_image
 from ...infer import TimedImage
+from . import h264
+from .hdr import to_sdr
 from .mp4 import Track, upright, video_track
 from .output import say
 
 PHOTO_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 COUNTED_SUFFIXES = (".avi", ".m4v", ".mov", ".mp4")  # for other files, OpenCV estimates the count from the duration
+RAW_SUFFIXES = (*h264.SUFFIXES, ".265", ".h265", ".hevc")  # for these, OpenCV makes up a rate and times
 SOUND_OVERHANG_S = 0.25  # by this much such a duration may exceed the video's
 REORDER_FRAMES = 16  # a decoder holds back at most this many, so a gap can show this long after its cause
 MAX_THREADS = 4  # of the decoder; each holds a full-size frame
@@ -63,9 +66,19 @@ class VideoFile:
         track = video_track(self.path)
         stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
         step_s = 1 / (capture.get(cv2.CAP_PROP_FPS) or 25)
-        if not HAS_TIMES and track.times_s is None and (track.variable_rate or not self._is_counted()):
+        is_raw = self.path.suffix.lower() in RAW_SUFFIXES
+        raw = h264.raw_stream(self.path) if self.path.suffix.lower() in h264.SUFFIXES else h264.RawStream()
+        aspect = capture.get(cv2.CAP_PROP_SAR_NUM) / (capture.get(cv2.CAP_PROP_SAR_DEN) or 1)
+        aspect = (1 / aspect if abs(track.matrix[1]) > abs(track.matrix[0]) else aspect) if aspect > 0 else 1.0
+        if is_raw:
+            stated, step_s = 0, 1 / raw.fps if raw.fps else step_s
+            if not raw.fps:
+                say(f"note: no rate can be read from this raw stream, so times assume {1 / step_s:g} frames a second")
+            if raw.lost_frames:
+                self.losses.append(f"its first {raw.lost_frames} frames precede a key frame, and cannot be decoded")
+        elif not HAS_TIMES and track.times_s is None and (track.variable_rate or not self._is_counted()):
             say(f"note: OpenCV {cv2.__version__} reads no times from this kind of file, so a steady rate is assumed")
-        read, number, time_s, shift_s, gaps = 0, -1, -step_s, 0.0, 0
+        read, number, time_s, shift_s, gaps = 0, raw.lost_frames - 1, (raw.lost_frames - 1) * step_s, 0.0, 0
         damaged_at: Optional[int] = None
         while True:
             # OpenCV answers a damaged packet as it does the end of the file, but goes on if it is asked again.
@@ -74,14 +87,16 @@ class VideoFile:
             if failures is None:
                 break
             ok, image = capture.retrieve()
-            if failures or not ok:
+            if (failures and (read or not raw.lost_frames)) or not ok:
                 if damaged_at is None or read - damaged_at > REORDER_FRAMES:
                     self.losses.append(f"damage after {max(time_s, 0):.2f} s")
                 damaged_at = read
             if not ok:
                 continue
             stamp_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 if HAS_TIMES else _by_count(track, read, step_s)
-            if stamp_s <= 0 and track.times_s is not None:  # some versions lose the stamps of the last frames
+            if is_raw or (
+                stamp_s <= 0 and track.times_s is not None
+            ):  # some versions lose the stamps of the last frames
                 stamp_s = _by_count(track, number + 1, step_s)
             if stamp_s + shift_s <= time_s:  # files that were joined, or frames without a stamp
                 if stamp_s + shift_s < time_s - REORDER_FRAMES * step_s:
@@ -91,7 +106,7 @@ class VideoFile:
             near_damage = damaged_at is not None and read - damaged_at <= REORDER_FRAMES
             number += 1 + (gap if near_damage or not track.variable_rate else 0)
             read, gaps, time_s = read + 1, gaps + gap, stamp_s + shift_s
-            yield TimedImage(upright(image, track.matrix), number, time_s)
+            yield TimedImage(upright(to_sdr(image, track.transfer), track.matrix), number, time_s, aspect)
         if not read:
             raise UodError(f"{self.path}: holds no frame that can be decoded")
         exact = gaps or self._is_counted() or not HAS_TIMES  # without times, a shortfall is the only sign
@@ -99,7 +114,7 @@ class VideoFile:
             self.losses.append(f"{read} frames could be read, of the {stated} that it states")
         elif gaps and not track.variable_rate:
             self.losses.append(f"{gaps} frames are missing between the {read} that could be read")
-        if self.losses and not HAS_TIMES:
+        if self.losses and not HAS_TIMES and not is_raw:
             self.losses.append(f"with OpenCV {cv2.__version__}, frame numbers and times after a loss are too low")
 
     def _is_counted(self) -> bool:
