@@ -62,7 +62,7 @@ def test_start_and_minutes_bound_the_counts_and_the_account(kit, survey, dives, 
     assert [row["frames_decoded"] for row in kit.table(tmp_path / "videos.csv", recording="reef")] == ["45"]
     assert ("GH010124", "fish") not in maxn(kit, tmp_path)
     assert "error: GH010124: has no frame in the stretch" in done.stderr
-    assert "note: day 2/sand: ends after 0.01 of the 0.025 minutes" in done.stderr
+    assert "ends after 0.01 of the 0.025 minutes" in kit.table(tmp_path / "recordings.csv")[0]["note"]
 
 
 def test_by_default_a_short_clip_is_sampled_faster(kit, survey, tmp_path):
