@@ -108,10 +108,17 @@ def test_int8_for_an_orin_has_its_ranges_in_the_graph(uod, on_board, weights, cl
         assert all(abs(found - row[:4]).max(1).min() < 8 for row in rows if row[4] > 0.6)
 
 
+def test_int8_is_calibrated_on_a_dataset_that_is_given_by_its_packaged_name(uod, released, tmp_path):
+    options = "--board", "thor", "--imgsz", 32, "--quantize", 8, "--out", "out", "--data"
+    lacking = uod("jetson", released / "tiny.pt", *options, "aquarium.yaml", cwd=tmp_path, ok=False).output
+    assert os.path.join("datasets", "aquarium") in lacking and "no such dataset" not in lacking  # only its images
+    assert "INT8" in uod("jetson", released / "tiny.pt", *options, "uod-demo.yaml", cwd=tmp_path).stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (("--board", "tx2"), "choose from nano, xavier, orin"),
+        (("--board", "tx2"), "choose from nano, xavier, orin, thor, pi5"),
         (("--board", "nano", "--quantize", 8), "has no INT8"),
         (("--board", "nano", "--camera", "1080p"), "as in 1920x1080"),
         (("--board", "nano", "--source", "absent.mp4"), "absent.mp4: no such file"),
