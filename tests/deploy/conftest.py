@@ -1,9 +1,12 @@
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
 from fractions import Fraction
+from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import cv2
@@ -144,3 +147,42 @@ def assert_same_boxes():
         assert np.mean(matched) >= share
 
     return check
+
+
+@pytest.fixture(scope="session")
+def cameras():
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).with_name("stand_ins") / "cameras.py")))
+
+
+@pytest.fixture(scope="session")
+def reef(scenes):
+    """Two seconds in which the animals of one scene, 240 by 140, sway."""
+    return [np.roll(scenes[3], round(4 * np.sin(number * np.pi / 15)), 1) for number in range(60)]
+
+
+@pytest.fixture(scope="session")
+def reef_stream(tmp_path_factory, cameras, reef):
+    return cameras.film(tmp_path_factory.mktemp("reef") / "reef.ts", "h264", [(reef, 60)])
+
+
+@pytest.fixture(scope="session")
+def squares_bundle(tmp_path_factory, uod):
+    """A folder whose model finds red squares as fish and green ones as crabs, so that every count is known."""
+    folder = tmp_path_factory.mktemp("squares")
+    model = runpy.run_path(str(Path(__file__).parents[1] / "survey" / "conftest.py"))["write_detector"](
+        folder / "a.onnx"
+    )
+    uod("jetson", model, "--board", "nano", "--out", folder / "board")
+    return folder / "board"
+
+
+@pytest.fixture(scope="session")
+def squares():
+    def draw(*fish, crab=(200, 100)):
+        """For `squares_bundle`: 256 by 128, with squares of 16 at these corners."""
+        picture = np.zeros((128, 256, 3), np.uint8)
+        for (x, y), channel in [*((corner, 2) for corner in fish), (crab, 1)]:
+            picture[y : y + 16, x : x + 16, channel] = 230
+        return picture
+
+    return draw

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.deploy.runner import live
+from uod_plugin.infer import live
+from uod_plugin.infer.live import addresses, source
 
 
 @pytest.fixture
@@ -84,13 +85,13 @@ def test_a_source_that_never_worked_is_an_error(on_board, bundle, camera):
 
 def test_a_csi_camera_goes_through_argus(monkeypatch):
     monkeypatch.setattr(cv2, "getBuildInformation", lambda: "GStreamer:   YES (1.14.5)")
-    pipeline, interface = live.capture_arguments("csi:1:1280x720@30")
+    pipeline, interface = addresses.capture_arguments("csi:1:1280x720@30")
     assert interface == cv2.CAP_GSTREAMER
     assert pipeline.startswith("nvarguscamerasrc sensor-id=1 ! video/x-raw(memory:NVMM),")
     assert "width=1280,height=720,framerate=30/1 ! nvvidconv" in pipeline
     monkeypatch.setattr(cv2, "getBuildInformation", lambda: "GStreamer:   NO")
     with pytest.raises(UodError, match="has no GStreamer"):
-        live.capture_arguments("csi:0")
+        addresses.capture_arguments("csi:0")
 
 
 def test_a_silent_stream_is_given_up_after_the_wait(camera):
@@ -101,14 +102,14 @@ def test_a_silent_stream_is_given_up_after_the_wait(camera):
 
 
 def test_a_silent_stream_gets_a_new_connection(camera, monkeypatch):
-    monkeypatch.setattr(live, "STUCK_S", 1)
+    monkeypatch.setattr(source, "STUCK_S", 1)
     camera.scripts.put([*greys([0] * 200), None])
     camera.scripts.put(greys([200] * 5))
     assert any(frame.image.mean() > 100 for frame in live.LiveSource(camera.url, wait_s=10))
 
 
 @pytest.mark.parametrize(
-    ("source", "name"),
+    ("address", "name"),
     [
         ("rtsp://rov:554/user=admin_password=secret_channel=1.sdp", "rtsp://rov:554"),
         ("http://diver:se cr/et@rov/video?token=secret", "http://rov"),
@@ -116,5 +117,5 @@ def test_a_silent_stream_gets_a_new_connection(camera, monkeypatch):
         ("csi:0:1280x720@30", "csi:0:1280x720@30"),
     ],
 )
-def test_logs_name_a_source_without_its_secrets(source, name):
-    assert live.public_name(source) == name
+def test_logs_name_a_source_without_its_secrets(address, name):
+    assert live.public_name(address) == name

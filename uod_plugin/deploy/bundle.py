@@ -16,6 +16,7 @@ import onnx
 from uod_plugin import __version__
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_folder, digest, sha256_of
+from uod_plugin.deploy.board_files import write_board_files
 from uod_plugin.deploy.boards import OPSET, Board, find_board
 from uod_plugin.deploy.operators import obstacles
 from uod_plugin.deploy.runner import folder, selftest
@@ -23,11 +24,10 @@ from uod_plugin.deploy.samples import filmed, sample_images
 from uod_plugin.infer import Backend, open_backend
 from uod_plugin.infer.letterbox import Shape
 
-TRTEXEC_FLAGS = {32: "--noTF32", 16: "--fp16", 8: "--int8 --fp16"}
 _BOARD_FILES = Path(__file__).with_name("board")
 _PACKAGE = Path(__file__).parents[1]
 _BOARD_CODE = (
-    *("infer/*.py", "deploy/runner/*.py", "motion/background.py"),
+    *("infer/**/*.py", "deploy/runner/*.py", "deploy/runner/*.html", "motion/background.py"),
     *(f"common/{name}.py" for name in ("cores", "errors", "files", "images", "text")),
 )
 _LAUNCHER = """#!/usr/bin/env python3
@@ -40,6 +40,19 @@ if __name__ == "__main__":
     from runner.deploy.runner.command import {0}
 
     {0}(home)
+"""
+_INTERFACE = """from pathlib import Path
+
+from .deploy.runner.folder import Folder
+from .deploy.runner.selftest import open_tested
+from .infer import Counts, Detections, Detector, Line, Tracker
+from .infer.live import LiveSource
+
+
+def open_detector(threads=4, **options):
+    "This folder's model, once it has passed its self-test, as a live `Detector` with these options."
+    backend = open_tested(Folder(Path(__file__).resolve().parents[1]), threads=threads)
+    return Detector(backend, **{"look_ahead": 0, **options})
 """
 
 
@@ -67,10 +80,7 @@ def write_bundle(
     the self-test some frames. `quantize` is the engine's precision: 16 by default, 32, or 8 calibrated on `data`.
     """
     model, target = Path(model), find_board(board)
-    if quantize not in (None, *TRTEXEC_FLAGS):
-        raise UodError(f"--quantize {quantize}: choose from 32, 16 and 8")
-    if quantize == 8 and not target.has_int8:
-        raise UodError(f"--quantize 8: the {target.name}'s GPU has no INT8 arithmetic; use 16")
+    target.check_precision(quantize)
     if data and quantize != 8:
         raise UodError("--data is for calibrating INT8; add --quantize 8")
     with atomic_folder(Path(out)) as draft:
@@ -93,9 +103,10 @@ def write_bundle(
             recorded = _record(draft, backend if traced is None or quantize == 8 else traced, frames)
             _write_manifest(draft, target, quantize, backend, recorded)
             selftest.check(folder.Folder(draft), backend)
+            write_board_files(draft, target, model)
         except UodError as error:
             raise UodError(str(error).replace(str(file), str(model))) from None
-        _write_programs(draft, quantize)
+        _write_programs(draft)
     return Bundle(target, backend.info.imgsz, quantize)
 
 
@@ -178,18 +189,19 @@ def _write_manifest(draft: Path, board: Board, quantize: int, backend: Backend, 
     (draft / folder.MANIFEST).write_text(json.dumps(manifest) + "\n", encoding="utf-8")
 
 
-def _write_programs(draft: Path, quantize: int) -> None:
+def _write_programs(draft: Path) -> None:
     for module in (module for pattern in _BOARD_CODE for module in _PACKAGE.glob(pattern)):
         copy = draft / "runner" / module.relative_to(_PACKAGE)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(module, copy)
-    for package in ("", "common", "deploy", "motion"):
+    (draft / "runner" / "__init__.py").write_bytes(_INTERFACE.encode())
+    for package in ("common", "deploy", "motion"):
         (draft / "runner" / package / "__init__.py").touch()
-    shutil.copyfile(_BOARD_FILES / "README.txt", draft / "README.txt")
-    script = (_BOARD_FILES / "build_engine.sh").read_text(encoding="utf-8")
+    for name in ("README.txt", "example.py", "uod-live.service"):
+        shutil.copyfile(_BOARD_FILES / name, draft / name)
     programs = {
-        "build_engine.sh": script.replace("@PRECISION@", TRTEXEC_FLAGS[quantize]),
         "run.py": _LAUNCHER.format("run"),
+        "ros_node.py": _LAUNCHER.format("ros"),
         "selftest.py": _LAUNCHER.format("test"),
     }
     for name, text in programs.items():

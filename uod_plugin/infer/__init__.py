@@ -5,7 +5,8 @@ relative, and it does without dataclasses and postponed annotations.
 """
 
 from .backends import Backend, open_backend
-from .counting import MaxN
+from .counting import Counts, MaxN
+from .crossing import Line
 from .detections import Detections
 from .detector import Detector, TimedImage
 from .info import ModelInfo
@@ -15,8 +16,10 @@ from .voting import ClassVote
 __all__ = [
     "Backend",
     "ClassVote",
+    "Counts",
     "Detections",
     "Detector",
+    "Line",
     "MaxN",
     "ModelInfo",
     "TimedImage",

@@ -4,14 +4,15 @@ from typing import List, Tuple
 
 import numpy as np
 
-_UNPAIRED = 1e6
 
+def assign(cost: np.ndarray, allowed: np.ndarray, unpaired: float = 1e6) -> List[Tuple[int, int]]:
+    """The cheapest `allowed` pairs of a row and a column, where a row without one costs `unpaired`.
 
-def assign(cost: np.ndarray, allowed: np.ndarray) -> List[Tuple[int, int]]:
-    """As many `allowed` pairs of a row and a column as can be made, and of those the cheapest. Costs are small."""
+    By default that is far above any cost, so as many pairs are made as can be.
+    """
     rows, columns = np.flatnonzero(allowed.any(1)), np.flatnonzero(allowed.any(0))
-    # Each row also has a dear column of its own, which stands for no partner.
-    spare = np.where(np.eye(len(rows), dtype=bool), _UNPAIRED, np.inf)
+    # Each row also has a column of its own, which stands for no partner.
+    spare = np.where(np.eye(len(rows), dtype=bool), unpaired, np.inf)
     table = np.hstack((np.where(allowed, cost, np.inf)[np.ix_(rows, columns)], spare))
     price, owner, chosen = np.zeros(table.shape[1]), np.full(table.shape[1], -1), np.full(len(rows), -1)
     for start in range(len(rows)):

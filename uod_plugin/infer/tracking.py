@@ -1,4 +1,4 @@
-"""Which boxes are confirmed, and which of them are one animal.
+"""Which boxes are confirmed, and which of them are one animal. `identities` has the model for the second.
 
 Another frame confirms a box in one of two ways:
 
@@ -16,12 +16,13 @@ confirm its boxes, and a false zero would be worse than a false box, so each is 
 """
 
 from collections import deque
-from typing import Deque, Iterable, Iterator, List, Optional, Tuple
+from typing import Deque, Dict, Iterable, Iterator, List, Optional, Sequence, Tuple
 
 import numpy as np
 
 from .assignment import assign
 from .detections import Detections
+from .identities import MEMORY_S, Track, follow
 from .nms import suppress
 
 GAP = 3
@@ -32,65 +33,105 @@ TOP_SPEED = 1.5  # image widths a second
 
 
 class _Detection:
-    """One box, and its links. `crowd` is how many boxes are in its frame."""
+    """One box, in long sides of its frame, and its links. `crowd` is how many boxes are in its frame."""
+
+    track: Track
 
     def __init__(self, row: int, box: List[float], crowd: int, step: int, time_s: float) -> None:
-        x1, y1, x2, y2, _, self.class_id = box
         self.row, self.crowd, self.step, self.time_s = row, crowd, step, time_s
-        self.x, self.y, self.length = (x1 + x2) / 2, (y1 + y2) / 2, max(x2 - x1, y2 - y1, 1)
+        self.x, self.y, self.length, self.class_id = box[0], box[1], max(box[2:4]), box[4]
         self.velocity = (0.0, 0.0)
         self.before: Optional[_Detection] = None
         self.is_followed = self.is_confirmed = False
         self.linked_crowd = 0  # the largest that a loose link leads to
-        self.track_id = 0
 
 
 class Tracker:
-    """Gives one video's `Detections` back with their `track_id`, a few frames late.
+    """Gives one video's `Detections` back with their `track_id`: a few frames late from `push`, or live from `update`.
 
     A box gets none if it scores under `conf`, if no other frame confirms it, or if it is a second box on one animal.
     """
 
     def __init__(self, conf: float = 0.0) -> None:
-        self._conf, self._step, self._last_id = np.float32(conf), 0, 0
-        self._recent: Deque[Tuple[Detections, List[_Detection]]] = deque()
+        self._conf, self._step, self._last_id, self._time_s = np.float32(conf), 0, 0, 0.0
+        self._unsettled: Deque[Tuple[Detections, List[_Detection]]] = deque()
         self._linkable: Deque[List[_Detection]] = deque(maxlen=GAP)  # the last frames since a pause
+        self._tracks: List[Track] = []
+        self._follows_photo = False
+
+    def update(self, found: Detections, believed: bool = False) -> Detections:
+        """Add the next frame of a live source, and return it. An animal's first box has no track unless `believed`."""
+        self._add(found)
+        believed |= self._follows_photo and len(self._linkable) == 1  # the next pause cannot be waited for
+        for box in self._linkable[-1]:
+            box.is_confirmed, box.linked_crowd = box.track.has_course or believed, 0
+        return self._settle()
 
     def push(self, found: Detections) -> List[Detections]:
         """Add the next frame, and return those whose tracks are now settled."""
-        rows = np.flatnonzero(found.score >= self._conf)
-        rows = rows[suppress(found.rows[rows], SAME_ANIMAL_IOU, parts=True, agnostic=True)]
-        boxes = found.rows[rows].tolist()
-        new = [_Detection(row, box, len(boxes), self._step, found.time_s) for row, box in zip(rows, boxes)]
-        if self._recent and found.time_s - self._recent[-1][0].time_s > PAUSE_S:
-            self._pause()
-        ends = [end for seen in self._linkable for end in seen if not end.is_followed]
-        if new and ends:
-            _link(ends, new, max(found.shape))
-        self._recent.append((found, new))
-        self._linkable.append(new)
-        self._step += 1
+        self._add(found)
         # A firm link can confirm the box two links back, and no earlier one.
-        return [self._settle()] if len(self._recent) > 2 * GAP else []
+        return [self._settle()] if len(self._unsettled) > 2 * GAP else []
 
     def flush(self) -> List[Detections]:
         """End the video, and return the frames that were waiting."""
         self._pause()
-        return [self._settle() for _ in range(len(self._recent))]
+        return [self._settle() for _ in range(len(self._unsettled))]
 
     def run(self, video: Iterable[Detections]) -> Iterator[Detections]:
         for found in video:
             yield from self.push(found)
         yield from self.flush()
 
+    def first_boxes(self) -> Dict[int, Sequence[float]]:
+        """Where each open track began, by its id, in a `Track`'s terms. `update` gave that box no id."""
+        return {track.id: track.first_box for track in self._tracks if track.id}
+
+    def _add(self, found: Detections) -> None:
+        rows = np.flatnonzero(found.score >= self._conf)
+        rows = rows[suppress(found.rows[rows], SAME_ANIMAL_IOU, parts=True, agnostic=True)]
+        xyxy = found.xyxy[rows].astype(float)
+        # In long sides, tracks go on when a stream changes its size.
+        places = np.hstack(((xyxy[:, :2] + xyxy[:, 2:]) / 2, np.maximum(xyxy[:, 2:] - xyxy[:, :2], 1)))
+        boxes = np.column_stack((places / max(found.shape), found.class_id[rows])).tolist()
+        new = [_Detection(row, box, len(boxes), self._step, found.time_s) for row, box in zip(rows, boxes)]
+        if abs(found.time_s - self._time_s) > PAUSE_S:
+            self._pause()
+        ends = [end for seen in self._linkable for end in seen if not end.is_followed]
+        if new and ends:
+            _link(ends, new)
+        self._identify(new, boxes, found.time_s)
+        self._unsettled.append((found, new))
+        self._linkable.append(new)
+        self._step, self._time_s = self._step + 1, found.time_s
+
+    def _identify(self, new: List[_Detection], boxes: List[List[float]], time_s: float) -> None:
+        self._tracks = [
+            track
+            for track in self._tracks
+            if self._step - track.step <= GAP or (track.has_course and time_s - track.time_s <= MEMORY_S)
+        ]
+        known = follow(self._tracks, boxes, self._step, time_s) if self._tracks and boxes else {}
+        for place, box in enumerate(new):
+            earlier = box.before.track if box.before else None
+            if place in known:
+                box.track = known[place]
+            elif earlier and earlier.step < self._step and not earlier.has_course:  # it came into view at speed
+                box.track = earlier
+                earlier.restart(boxes[place], box.velocity, self._step, time_s)
+            else:
+                box.track = Track(boxes[place], self._step, time_s)
+                self._tracks.append(box.track)
+
     def _pause(self) -> None:
-        if len(self._linkable) == 1:
-            for box in self._linkable[0]:
-                box.is_confirmed = True
+        self._follows_photo = len(self._linkable) == 1
+        for box in self._linkable[0] if self._follows_photo else ():
+            box.is_confirmed = True
         self._linkable.clear()
+        self._tracks = []
 
     def _settle(self) -> Detections:
-        found, seen = self._recent.popleft()
+        found, seen = self._unsettled.popleft()
         confirmed = sum(box.is_confirmed for box in seen)
         track_id = np.zeros(len(found), np.int32)
         for box in seen:
@@ -98,13 +139,13 @@ class Tracker:
                 box.is_confirmed = True
                 confirmed += 1
             if box.is_confirmed:
-                track_id[box.row] = box.track_id = (box.before.track_id if box.before else 0) or self._last_id + 1
-                self._last_id = max(self._last_id, box.track_id)
+                track_id[box.row] = box.track.id = box.track.id or self._last_id + 1
+                self._last_id = max(self._last_id, box.track.id)
             box.before = None  # or a fish that stays would keep its whole past in memory
         return Detections(found.rows, found.shape, found.frame, found.time_s, track_id)
 
 
-def _link(ends: List[_Detection], new: List[_Detection], long_side: int) -> None:
+def _link(ends: List[_Detection], new: List[_Detection]) -> None:
     old = np.array([(e.x, e.y, e.length, e.class_id, *e.velocity, e.time_s, e.step, e.is_confirmed) for e in ends])
     x, y, length, class_id, speed_x, speed_y, time_s, step, confirmed = old.T[:, :, None]
     new_x, new_y, new_length, new_class = np.array([(box.x, box.y, box.length, box.class_id) for box in new]).T
@@ -115,7 +156,7 @@ def _link(ends: List[_Detection], new: List[_Detection], long_side: int) -> None
     missed = np.hypot(new_x - x - speed_x * elapsed_s, new_y - y - speed_y * elapsed_s)
     off_course = missed / (longer + 0.25 * np.hypot(speed_x, speed_y) * elapsed_s / age)
     firm = alike & ((off_course <= 1) | (moved <= longer))
-    loose = alike & (age == 1) & (moved <= longer + TOP_SPEED * long_side * elapsed_s)
+    loose = alike & (age == 1) & (moved <= longer + TOP_SPEED * elapsed_s)
     cost = np.minimum(off_course, moved / longer + 0.25) + 0.25 * (age - 1) + np.abs(np.log(length / new_length))
     cost += 0.5 * (class_id != new_class)
     free = np.ones(cost.shape, bool)

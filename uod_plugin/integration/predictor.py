@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -23,7 +24,9 @@ from uod_plugin.models import motion, restoration
 from uod_plugin.models.export_cache import WORTH_EXPORTING
 from uod_plugin.models.info import info_of
 from uod_plugin.models.results import SavedVideos, VideoResults
+from uod_plugin.models.streams import StreamLoader, live_sources
 from uod_plugin.models.torch_backend import hand_to_onnx, suppressed
+from uod_plugin.models.trackers import BLIND_TRACKERS, UodTracker, give_times, start_tracks_at
 from uod_plugin.motion.background import STEP, Estimator, stacked
 from uod_plugin.motion.stills import Stills, backgrounds_note
 from uod_plugin.nn.restoring_model import restore_batch
@@ -53,16 +56,18 @@ class UodPredictor(DetectionPredictor):
         restoration.mark_input(self.model.model, restored=True)  # the predictor's own copy
 
     def setup_source(self, source: Any, *args: Any, **kwargs: Any) -> None:
-        if isinstance(source, (str, Path)):
+        if isinstance(source, (str, Path, int)):
             source, *other_kinds = check_source(source)
-            if not any(other_kinds):
+            if isinstance(source, str) and (cameras := live_sources(source)):
+                source = StreamLoader(cameras, self.args, self.model.channels)
+            elif not any(other_kinds):
                 from uod_plugin.integration.files import FileLoader  # PyAV is loaded only where files are read
 
                 look_ahead = self.motion.look_ahead if self.motion else None
                 settings = self.args.batch, self.args.vid_stride, self.model.channels
                 source = FileLoader(source, *settings, look_ahead=look_ahead, letterbox=self._letterbox)
                 if self._is_command and not self.args.show:
-                    uses_pixels = self.args.mode == "track" and self._stock_tracker != "bytetrack.yaml"
+                    uses_pixels = self.args.mode == "track" and self._stock_tracker not in BLIND_TRACKERS
                     source.blank = not (uses_pixels or self.args.save or self.args.save_crop)
                     if self._may_export and self.device.type == "cpu" and not (uses_pixels or self.args.visualize):
                         source.video_batch = max(source.bs, usable_cores(), STEP)  # a frame a core, and an even load
@@ -81,17 +86,16 @@ class UodPredictor(DetectionPredictor):
         if event == "on_predict_postprocess_end":
             for result, stamp in zip(self.results, getattr(self.dataset, "stamps", ())):
                 VideoResults.of(result, *stamp)
+            give_times(getattr(self, "trackers", []) if self.args.mode == "track" else [], self.dataset)
+        if event == "on_predict_start" and self.args.mode == "track":
+            import_module("ultralytics.trackers.track").TRACKER_MAP["uod"] = UodTracker
         super().run_callbacks(event)
         if event == "on_predict_end":
             self._saved.check()
         if event == "on_predict_end" and self._backgrounds and self.args.verbose:
             LOGGER.info(backgrounds_note(self._backgrounds))
         if event == "on_predict_start" and self.info.conf is not None and self._stock_tracker:
-            for tracker in getattr(self, "trackers", ()):  # its own settings suit scores that are higher than ours
-                tracker.args.track_high_thresh = tracker.args.new_track_thresh = self.args.conf
-                tracker.args.track_low_thresh = min(tracker.args.track_low_thresh, self.args.conf)
-                tracker.args.fuse_score = False
-                tracker.new_track_thresh = self.args.conf  # TrackTrack has taken its own copy
+            start_tracks_at(self.args.conf, getattr(self, "trackers", ()))
 
     @property
     def _stock_tracker(self) -> str | None:
@@ -202,9 +206,11 @@ class UodPredictor(DetectionPredictor):
         return results
 
     def save_predicted_images(self, save_path: Path, *args: Any, **kwargs: Any) -> None:
+        if isinstance(self.dataset, StreamLoader):
+            return self.dataset.save(save_path, self.plotted_img)
         if self.dataset.mode != "image":
             self.plotted_img: np.ndarray = self._saved.add(save_path, self.plotted_img)
-        super().save_predicted_images(save_path, *args, **kwargs)
+        return super().save_predicted_images(save_path, *args, **kwargs)
 
     def predict_cli(self, source: Any = None, model: Any = None) -> None:
         """The command fails after it has done all it can. A Python caller keeps its results, and is warned."""

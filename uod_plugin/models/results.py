@@ -14,7 +14,7 @@ from uod_plugin.common.errors import UodError
 
 
 class VideoResults(Results):
-    """`frame` is the number in the source, from 0, and `time_s` the presentation time."""
+    """`frame` is the number in the source, from 0, and `time_s` the presentation time, or a Unix time if it is live."""
 
     frame: int
     time_s: float

@@ -7,6 +7,7 @@ from typing import Optional, Union
 
 from ...common.errors import UodError
 from ...infer import ModelInfo
+from ...infer.backends import NCNN_FOLDER
 
 FORMAT = 1
 MANIFEST, ONNX, ENGINE, SAMPLES = "bundle.json", "model.onnx", "model.engine", "samples"
@@ -32,6 +33,8 @@ class Folder:
 
     def model(self, backend: Optional[str] = None) -> Path:
         """By default the engine, wherever TensorRT is. A Jetson never falls back to its CPU unasked."""
+        if backend is None and (self.path / NCNN_FOLDER).exists():  # only a Raspberry Pi's folder has one
+            return self.path / NCNN_FOLDER
         if backend == "onnx" or (backend is None and not (self.path / ENGINE).exists() and not find_spec("tensorrt")):
             return self.path / ONNX
         if not (self.path / ENGINE).exists():
