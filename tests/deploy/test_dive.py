@@ -63,12 +63,13 @@ def view_of(runner):
 def test_a_stop_or_a_kill_keeps_the_log_and_the_video(dive, cameras, stream, tmp_path, version, ending):
     log, older = tmp_path / "dive.jsonl", tmp_path / "dive.mkv"
     older.write_text("an earlier dive")
-    with dive("--track", "--out", log, "--record", version=version) as runner:
-        with cameras.sending("gstreamer", stream, runner.port):
-            frames = cameras.wait_for(lambda: lines_of(log)[39:] and lines_of(log))
-            cameras.wait_for(lambda: len(lines_of(log)) > len(frames) + 15)
-            runner.send_signal(ending)
-            said = runner.communicate(timeout=60)[1]
+    with dive("--track", "--out", log, "--record", version=version) as runner, cameras.sending(
+        "gstreamer", stream, runner.port
+    ):
+        frames = cameras.wait_for(lambda: lines_of(log)[39:] and lines_of(log))
+        cameras.wait_for(lambda: len(lines_of(log)) > len(frames) + 15)
+        runner.send_signal(ending)
+        said = runner.communicate(timeout=60)[1]
     assert lines_of(log)[: len(frames)] == frames and log.read_text().endswith("\n")
     assert runner.returncode == (143 if ending == signal.SIGTERM else -ending) and "Traceback" not in said
 
@@ -203,9 +204,9 @@ def test_the_example_tracks_a_stream_in_ten_lines(cameras, interpreter, bundle, 
     assert len((bundle / "example.py").read_text().replace("\n\n", "\n").splitlines()) <= 10
     port = cameras.free_port()
     command = interpreter("3.6"), "-E", bundle / "example.py", f"udp://127.0.0.1:{port}"
-    with cameras.running(*command, stdout=subprocess.PIPE, text=True) as example:
-        with cameras.sending("ffmpeg", stream, port):
-            printed = [example.stdout.readline() for _ in range(5)]
+    sender = cameras.sending("ffmpeg", stream, port)
+    with cameras.running(*command, stdout=subprocess.PIPE, text=True) as example, sender:
+        printed = [example.stdout.readline() for _ in range(5)]
     assert "{0: {'now': 2, 'maxn': 2, 'total': 2}, 1: {'now': 1," in printed[-1]
 
 

@@ -47,9 +47,9 @@ def test_yolo_track_outlasts_an_rtsp_outage_and_saves_true_times(cameras, weight
 
 def test_results_from_a_udp_port_have_their_numbers_and_times_and_are_saved_so(cameras, weights, reef_stream, tmp_path):
     port, options = cameras.free_port(), {"vid_stride": 3, "save": True, "save_dir": tmp_path, "verbose": False}
-    with cameras.sending("gstreamer", reef_stream, port):
-        with closing(YOLO(weights).predict(f"udp://127.0.0.1:{port}", stream=True, **options)) as stream:
-            results = list(islice(stream, 12))
+    stream = YOLO(weights).predict(f"udp://127.0.0.1:{port}", stream=True, **options)
+    with cameras.sending("gstreamer", reef_stream, port), closing(stream):
+        results = list(islice(stream, 12))
     numbers, times_s = np.array([(result.frame, result.time_s) for result in results]).T
     assert np.diff(numbers).min() >= 3 and all(len(result.boxes) for result in results)
     shown = [cameras.number_of(result.orig_img) for result in results]
