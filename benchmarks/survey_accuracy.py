@@ -16,7 +16,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from uod_plugin.survey.counts import count
+from uod_plugin.survey.counts import count, model_animals
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.settings import MODEL, Settings
 from uod_plugin.survey.surveying import survey
@@ -69,7 +69,8 @@ def main() -> None:
 
     def maxn(scans: list) -> dict:
         """Of all classes together."""
-        return {s.recording: int(sum(t.series for t in count(s, stored.species, {}).tallies).max()) for s in scans}
+        counts = (count(scan, model_animals(scan, stored.species)) for scan in scans)
+        return {one.scan.recording: int(sum(tally.series for tally in one.tallies).max()) for one in counts}
 
     found = maxn(scans)
     print("| clip | labels | MaxN |\n|---|---|---|")

@@ -72,15 +72,21 @@ def estimate(samples: Sequence[Sample], anchor: Sample) -> Optional[np.ndarray]:
         return None
     rows = max(STRIP_BYTES // images[0][0].nbytes, 1)
     tops = range(0, len(images[0]), rows)
-    return np.concatenate([_median_and_spread([np.array(one[top : top + rows]) for one in images]) for top in tops])
+    spares = list(np.empty((count + 1, min(rows, len(images[0])), *images[0].shape[1:]), np.uint8))
+    return np.concatenate([_median_and_spread([one[top : top + rows] for one in images], spares) for top in tops])
 
 
-def _median_and_spread(images: List[np.ndarray]) -> np.ndarray:
-    """Sorts `images` in place, pixel by pixel, 20 times as fast as NumPy's median."""
-    count, spare = len(images), np.empty_like(images[0])
-    for low, high in _sorting_network(count):
-        images[low], spare = cv2.min(images[low], images[high], spare), images[low]
-        images[high] = cv2.max(spare, images[high], images[high])
+def _median_and_spread(images: List[np.ndarray], spares: List[np.ndarray]) -> np.ndarray:
+    """Sorts pixel by pixel, 25 times as fast as NumPy's median. Only `spares`, one more than `images`, are written."""
+    count = len(images)
+    *own, spare = (one[: len(images[0])] for one in spares)
+    for low, high, needs_low, needs_high in _selection_network(count):
+        lower = images[low]
+        if needs_low:
+            images[low] = cv2.min(lower, images[high], spare)
+            own[low], spare = spare, own[low]
+        if needs_high:
+            images[high] = cv2.max(lower, images[high], own[high])
     median = cv2.addWeighted(images[(count - 1) // 2], 0.5, images[count // 2], 0.5, 0)
     spread = cv2.cvtColor(cv2.subtract(images[-1 - count // 6], images[count // 6]), cv2.COLOR_BGR2GRAY)
     background = cv2.cvtColor(median, cv2.COLOR_BGR2RGBA)
@@ -89,6 +95,16 @@ def _median_and_spread(images: List[np.ndarray]) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=None)
+def _selection_network(count: int) -> List[Tuple[int, int, bool, bool]]:
+    """The steps of a sort that the median and the spread depend on, with which of each pair's results is used."""
+    needed, steps = {count // 6, (count - 1) // 2, count // 2, count - 1 - count // 6}, []
+    for low, high in reversed(_sorting_network(count)):
+        if low in needed or high in needed:
+            steps.append((low, high, low in needed, high in needed))
+            needed |= {low, high}
+    return steps[::-1]
+
+
 def _sorting_network(count: int) -> List[Tuple[int, int]]:
     """The pairs to put in order, one after another, so that `count` values end up sorted (Batcher, 1968)."""
     pairs = []
