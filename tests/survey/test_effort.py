@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.survey import crops, surveying
+from uod_plugin.survey import crops, job, surveying
 from uod_plugin.survey.exposure import fault_of
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.footage import Pictures
@@ -138,6 +138,16 @@ def test_each_track_has_a_crop_of_its_clearest_box(field):
             channel = 1 if recording.name == "changes" else 2  # there, the green boxes score higher
             assert image[len(image) // 2, len(image) // 2, channel] > 200 and image[0, 0].max() < 90
         assert stored.jpeg(len(scan.boxes)) is None
+
+
+def test_a_frame_too_large_to_hold_still_gives_its_crop(detector, field, tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "HELD_BYTES", 1000)
+    monkeypatch.setattr(job, "HELD_SIDE", 128)
+    surveying.survey([field.folder / "changes.mp4"], tmp_path, detector, Settings(3))
+    survey = Survey.load(tmp_path)
+    stored = survey.crops(survey.recordings[0])
+    image = cv2.imdecode(np.frombuffer(stored.jpeg(stored.rows[0]), np.uint8), cv2.IMREAD_COLOR)
+    assert 8 < len(image) < 16 and image[len(image) // 2, len(image) // 2, 1] > 180
 
 
 def test_crops_stay_within_their_memory(detector, field, tmp_path, monkeypatch):

@@ -196,6 +196,17 @@ def test_a_mistake_is_an_error_with_its_row_before_any_counting(detector, drops,
     assert not (tmp_path / "out").exists()
 
 
+def test_a_replicate_s_number_is_not_taken_for_the_right_camera(drops, tmp_path):
+    for name in ("R1_L031.mp4", "R1_R032.mp4"):
+        shutil.copy(drops / "a [1].mp4", tmp_path / name)
+    assert [video.name for video in read(tmp_path, "sample,path\na,.\n")[0].videos] == ["R1_L031.mp4"]
+
+
+def test_a_sheet_that_is_one_of_the_outputs_is_refused(detector, results):
+    with pytest.raises(UodError, match="would be written over"):
+        surveying.survey([], results, detector, deployments=results / "survey_Metadata.csv")
+
+
 def test_one_video_in_two_windows_and_names_that_stay_text_inside_the_folder(kit, detector, tmp_path):
     kit.video(tmp_path / "in" / "a.mp4", 60, lambda n: kit.school(1 + n // 30))
     sheet, out = tmp_path / "in" / "sheet.csv", tmp_path / "deep" / "out"

@@ -135,7 +135,9 @@ class Detector:
         if self._estimator:
             self._estimator.reset()  # the last video may have been left halfway
         for frame in video:
-            yield from self.prepare(frame)
+            ready = self.prepare(frame)
+            del frame  # only its small copy need wait, while the next is decoded
+            yield from ready
         yield from self._rest()
 
     def _rest(self) -> Iterator[Prepared]:

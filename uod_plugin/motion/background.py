@@ -18,7 +18,7 @@ LOOK_AHEAD, MAX_LOOK_AHEAD = 128, 256  # frames; each is held in memory until it
 DEPTH = 21  # samples in a median
 UNKNOWN = 255  # the spread where there is no background
 SAME_VIEW = 0.3  # the least correlation of two textures: waving seagrass gives 0.3 or more, a pan of 8 px less
-STRIP_BYTES = 1 << 18  # of each sample, sorted at a time: in the CPU's cache, an HD median takes a quarter as long
+STRIP_BYTES = 1 << 17  # of each sample, sorted at a time: in the CPU's cache, an HD median takes a quarter as long
 
 Payload = TypeVar("Payload")
 

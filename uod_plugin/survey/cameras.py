@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Hashable, Iterable, NamedTuple
+from typing import Hashable, Iterable, NamedTuple, Sequence
 
 _ADDED = r"(?P<before>.*[\W_])?{}(?P<after>[\W_].*)?"  # users put their own words around a camera's name
 # GOPR0123, GP010123, ...; GH010123, GH020123, ... or the same with GX or GS. A preview of the last kind has GL.
@@ -81,7 +81,7 @@ def runs(files: Iterable[Path]) -> list[list[Path]]:
 
 
 def side_of(name: str) -> tuple[str, str]:
-    """The side that a path names last, as left, right or nothing, and what its partner's path would share with it."""
+    """The side that a path names, as left, right or nothing, and what its partner's path would share with it."""
     words = list(_SIDE.finditer(name))
     if not words:
         return "", name
@@ -89,4 +89,14 @@ def side_of(name: str) -> tuple[str, str]:
     # The two cameras of a pair count their files apart.
     if counter_of(Path(name)) or _match(Path(name)):
         file = re.sub(r"\d+(?=\D*\.\w+$)", "", file)
-    return "left" if words[-1]["left"] else "right", f"{folder}/{file}".casefold()
+    clearest = max(words, key=lambda word: len(word[0]))  # R1 may be a replicate
+    return "left" if clearest["left"] else "right", f"{folder}/{file}".casefold()
+
+
+def are_right(names: Sequence[str]) -> list[bool]:
+    """Which of one deployment's paths are its right camera's: none, unless the others name the left in that place."""
+    sides = [[not word["left"] for word in _SIDE.finditer(name)] for name in names]
+    for place in range(max(map(len, sides))):
+        if {True, False} <= {own[place] for own in sides if own[place:]}:
+            return [own[place : place + 1] == [True] for own in sides]
+    return [False] * len(names)

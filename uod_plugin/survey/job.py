@@ -19,7 +19,7 @@ from uod_plugin.common.images import fitted
 from uod_plugin.infer import Backend, Detector, TimedImage
 from uod_plugin.models.loading import load_backend, model_digest
 from uod_plugin.motion.background import LOOK_AHEAD, STEP
-from uod_plugin.survey.crops import Cropper
+from uod_plugin.survey.crops import Cropper, jpeg
 from uod_plugin.survey.exposure import fault_of
 from uod_plugin.survey.footage import Footage, Picture, Stretch, stated_duration_s
 from uod_plugin.survey.recordings import Recording
@@ -29,7 +29,8 @@ from uod_plugin.survey.snapshots import with_snapshots
 from uod_plugin.video import Frame, Sampling
 
 USUAL_FPS = 28  # of cameras, which the background's window is reckoned in
-HELD_BYTES = 5 << 20  # of each frame that waits for its boxes, to be cropped. 1080p is held as the decoder gave it
+HELD_BYTES = 7 << 20  # of each frame that waits for its boxes, to be cropped: 1080p in any form
+HELD_SIDE = 2560  # a larger frame waits as a JPEG of at most this size
 
 _loading = threading.Lock()  # a Dask worker does several recordings at once
 
@@ -125,6 +126,7 @@ class _Usable:
             if not cause:
                 self.waiting.append((_held(frame, image), frame.pixel_aspect))
                 yield TimedImage(image, frame.index, frame.time_s, frame.pixel_aspect)
+            del frame, image  # 100 MB at 5.3K, while the next is decoded
 
     def left_out(self, lost: list[Stretch], end_s: float) -> tuple[Stretch, ...]:
         """All stretches in order, with none overlapping."""
@@ -137,10 +139,10 @@ class _Usable:
 
 
 def _held(frame: Picture, image: np.ndarray) -> Callable[[], np.ndarray]:
-    """Gives the image again, made smaller if it is too large to hold for the forty samples that a box takes."""
+    """Gives the image again, once its boxes are known. That takes up to forty samples."""
     if isinstance(frame, Frame) and frame.nbytes <= HELD_BYTES:
         return frame.to_image
-    if image.nbytes > HELD_BYTES:
-        size = fitted(image.shape, int(max(image.shape) * math.sqrt(HELD_BYTES / image.nbytes)))
-        image = cv2.resize(image, size[::-1], interpolation=cv2.INTER_LINEAR)
-    return partial(np.asarray, image)
+    if image.nbytes <= HELD_BYTES:
+        return partial(np.asarray, image)
+    image = cv2.resize(image, fitted(image.shape, min(HELD_SIDE, max(image.shape)))[::-1])
+    return partial(cv2.imdecode, np.frombuffer(jpeg(image, 92), np.uint8), cv2.IMREAD_COLOR)  # type: ignore[return-value]

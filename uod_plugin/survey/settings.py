@@ -70,7 +70,7 @@ def seconds_in(text: str, name: str) -> float:
 
 def minutes_in(text: str) -> float:
     """A sheet's `minutes`. Raises ValueError with the cause."""
-    if not re.fullmatch(r"\d{1,9}([.,]\d+)?", text, re.ASCII) or not number(text):
+    if not re.fullmatch(r"\d{1,9}([.,]\d+)?([eE]\+?0\d)?", text, re.ASCII) or not number(text):
         raise ValueError(f"minutes {quoted(text)} must be a number above 0, such as 60")
     if "," in text and _GROUPED.fullmatch(text):
         raise ValueError(f"minutes {quoted(text)} may be thousands or a fraction; write it without digit grouping")

@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from contextlib import suppress
+from itertools import compress
 from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 
@@ -14,7 +15,7 @@ from uod_plugin.common.errors import UodError
 from uod_plugin.common.tables import read_records
 from uod_plugin.common.text import printable, quoted
 from uod_plugin.data.folders import is_image
-from uod_plugin.survey.cameras import counter_of, is_preview, side_of
+from uod_plugin.survey.cameras import are_right, chapter_of, counter_of, is_preview
 from uod_plugin.survey.footage import stated_duration_s
 from uod_plugin.survey.recordings import (
     Recording,
@@ -94,9 +95,8 @@ def _footage(written: str, folder: Path) -> tuple[tuple[Video, ...], list[Path]]
     if not found:
         raise ValueError(f"the path {quoted(written)} holds no videos or photos")
     root = Path(os.path.commonpath([file.parent for file in found]))
-    sides = {file: side_of(name_below(file, root))[0] for file in found}
-    right = [file for file in found if sides[file] == "right"] if "left" in sides.values() else []
-    found = [file for file in found if not right or sides[file] != "right"]
+    right = list(compress(found, are_right([name_below(file, root) for file in found])))
+    found = sorted(set(found) - set(right))
     cameras = {tuple(_CAMERA.findall(name_below(file, root).casefold())) for file in found}
     if len(cameras) > 1 or (videos and len({file.name for file in found}) < len(found)):
         raise ValueError(f"the path {quoted(written)} seems to hold several cameras' footage; name one camera's")
@@ -133,6 +133,9 @@ def _check_window(recording: Recording, window: Settings) -> None:
 def _remarks(recording: Recording, right: Sequence[Path]) -> Iterator[str]:
     if right:
         yield f"{recording.name}: is counted on its left camera, without {_listed(right)}"
+    clips = {chapter_of(video.path).key for video in recording.videos} - {video.path for video in recording.videos}
+    if len(clips) > 1:
+        yield f"{recording.name}: joins {len(clips)} recordings end to end; check that one camera made them"
     counters = [counter_of(video.path) for video in recording.videos]
     for video, before, after in zip(recording.videos[1:], counters, counters[1:]):
         if before and after and before[0] == after[0] and after[1] > before[1] + 1 and not recording.is_photos:

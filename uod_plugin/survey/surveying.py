@@ -9,7 +9,7 @@ from typing import Callable, Sequence
 
 from uod_plugin.common.cluster import run_jobs
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import remove_drafts
+from uod_plugin.common.files import is_inside, remove_drafts
 from uod_plugin.common.locking import locked_folder
 from uod_plugin.common.text import printable
 from uod_plugin.models.loading import find_model, model_digest
@@ -50,6 +50,8 @@ def survey(
         raise UodError("name either the videos or --deployments, whose rows name the videos")
     if out.is_dir() and not (out / RECORD).exists() and any(out.glob("[!.]*")):
         raise UodError(f"{out}: already holds files, and no survey; choose a new or empty folder")
+    if deployments and Path(deployments).name.endswith("_Metadata.csv") and is_inside(Path(deployments), out):
+        raise UodError(f"{deployments}: would be written over; keep the sheet under another name")
     if deployments:
         recordings, notes = read_sheet(Path(deployments), settings)
     else:
