@@ -1,6 +1,6 @@
 """A survey of 1080p beside decoding every frame and beside stock `yolo track`, and a third of it beside the whole.
 
-    python benchmarks/survey_speed.py ../shared/data [--seconds 60] [--mbps 12 45] [--cpu]
+    python benchmarks/survey_speed.py ../shared/data [--seconds 30] [--mbps 12 45] [--cpu]
 
 All are whole commands, start-up included. YOLO26n gets the same samples and input size. The third is cut from the
 middle of a recording of `--long` seconds; `--long 3600` is the full 20 minutes of 60. It fails if, with B-frames, a
@@ -25,7 +25,7 @@ from uod_plugin.models.loading import load_backend
 from uod_plugin.survey.settings import FPS, MODEL
 from uod_plugin.video import VideoReader
 
-RATE, PIECE_FRAMES = Fraction(30000, 1001), 60  # at 29.97 frames a second, samples do not keep falling on key frames
+RATE, PIECE_FRAMES = Fraction(30000, 1001), 60
 
 
 def film(clip: Path, out: Path, mbps: float, b_frames: int) -> Path:
@@ -48,7 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=lambda name: Path(name).resolve())
     parser.add_argument("--model", default=MODEL)
-    parser.add_argument("--seconds", type=float, default=40)
+    parser.add_argument("--seconds", type=float, default=30)
     parser.add_argument("--long", type=float, default=120)
     parser.add_argument("--mbps", type=float, nargs="+", default=(12, 45), help="a GoPro writes 45")
     parser.add_argument("--cpu", action="store_true", help="count CPU time")

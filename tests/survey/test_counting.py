@@ -1,6 +1,7 @@
 """What counts and what does not, in drawn scenes whose answers are known."""
 
 import json
+from fractions import Fraction
 from hashlib import sha256
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uod_plugin.infer import Detections, Tracker
+from uod_plugin.survey import surveying
 from uod_plugin.survey.scan import Scan
 
 
@@ -63,6 +65,12 @@ def test_start_and_minutes_bound_the_counts_and_the_account(kit, survey, dives, 
     assert ("GH010124", "fish") not in maxn(kit, tmp_path)
     assert "error: GH010124: has no frame in the stretch" in done.stderr
     assert "ends after 0.01 of the 0.025 minutes" in kit.table(tmp_path / "recordings.csv")[0]["note"]
+
+
+def test_samples_keep_in_step_with_a_camera_at_29_97_frames_a_second(kit, detector, tmp_path):
+    kit.video(tmp_path / "a.mp4", 1100, fps=Fraction(30000, 1001))
+    surveying.survey([tmp_path / "a.mp4"], tmp_path / "out", detector)
+    assert [int(row["frame"]) for row in kit.table(tmp_path / "out" / "activity.csv")] == list(range(0, 1100, 10))
 
 
 def test_by_default_a_short_clip_is_sampled_faster(kit, survey, tmp_path):

@@ -174,6 +174,13 @@ def stated_duration_s(recording: Recording, enough_s: float = math.inf) -> float
     return total_s
 
 
+def in_step(fps: float, recording: Recording) -> float:
+    """3 becomes 2.997 for a camera at 29.97. Samples then keep in step with key frames, which saves decoding."""
+    length = next(filter(None, (_stated(video.path) for video in recording.videos)), None)
+    whole = length[1] / max(round(length[1] / fps), 1) if length else fps
+    return whole if abs(whole / fps - 1) < 0.002 else fps
+
+
 def stated_accounts(recording: Recording) -> list[Account]:
     """Where each file lies in a recording that has not been read."""
     footage = Footage(recording, Sampling(end_s=0))

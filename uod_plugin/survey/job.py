@@ -21,7 +21,7 @@ from uod_plugin.models.loading import load_backend, model_digest
 from uod_plugin.motion.background import LOOK_AHEAD, STEP
 from uod_plugin.survey.crops import Cropper, jpeg
 from uod_plugin.survey.exposure import fault_of
-from uod_plugin.survey.footage import Footage, Picture, Stretch, stated_duration_s
+from uod_plugin.survey.footage import Footage, Picture, Stretch, in_step, stated_duration_s
 from uod_plugin.survey.recordings import Recording
 from uod_plugin.survey.scan import SAMPLE, Scan, tracked
 from uod_plugin.survey.settings import LOWEST_SCORE, Settings
@@ -53,7 +53,7 @@ class ScanJob:
         """The scan, and its crops by row. `tell` hears how much of the recording is done, from 0 to 1."""
         settings = recording.within(self.settings)
         duration_s = stated_duration_s(recording, settings.end_s)
-        fps = settings.fps if recording.is_photos else settings.rate(duration_s)
+        fps = settings.fps if recording.is_photos else in_step(settings.rate(duration_s), recording)
         span_s = max(min(duration_s or math.inf, settings.end_s) - settings.start_s, 1e-6)
         footage, usable, cropper = (
             Footage(recording, Sampling(fps, settings.start_s, settings.end_s)),
