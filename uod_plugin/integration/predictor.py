@@ -15,6 +15,7 @@ from ultralytics.utils import LOGGER
 
 from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.images import require_saved
 from uod_plugin.common.startup import collector_paused
 from uod_plugin.infer.letterbox import Letterbox
 from uod_plugin.infer.nms import Nms
@@ -205,12 +206,17 @@ class UodPredictor(DetectionPredictor):
             results.append(self.construct_result(rows, img.new_empty((0, 0, *letterbox.frame)), image, path))
         return results
 
-    def save_predicted_images(self, save_path: Path, *args: Any, **kwargs: Any) -> None:
+    def save_predicted_images(self, save_path: Path, frame: int | None = 0) -> None:
         if isinstance(self.dataset, StreamLoader):
-            return self.dataset.save(save_path, self.plotted_img)
+            self.dataset.save(save_path, self.plotted_img)
+            return
         if self.dataset.mode != "image":
             self.plotted_img: np.ndarray = self._saved.add(save_path, self.plotted_img)
-        return super().save_predicted_images(save_path, *args, **kwargs)
+        super().save_predicted_images(save_path, frame)
+        if self.dataset.mode == "image":
+            require_saved(save_path.with_suffix(".jpg"))
+        elif self.args.save_frames:
+            require_saved(self.save_dir / f"{save_path.stem}_frames" / f"{save_path.stem}_{frame}.jpg")
 
     def predict_cli(self, source: Any = None, model: Any = None) -> None:
         """The command fails after it has done all it can. A Python caller keeps its results, and is warned."""
