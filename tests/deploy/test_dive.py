@@ -21,6 +21,7 @@ from uod_plugin.infer import Detections
 from uod_plugin.infer.live import Recorder, recorder
 from uod_plugin.video import VideoReader
 
+SWAY = [round(12 * np.sin(number * np.pi / 30)) for number in range(60)]
 fetch = build_opener(ProxyHandler({})).open
 
 
@@ -36,8 +37,7 @@ def bundle(squares_bundle):
 @pytest.fixture(scope="module")
 def stream(tmp_path_factory, cameras, squares):
     """Two fish that sway, and a crab."""
-    sway = (round(4 * np.sin(number * np.pi / 15)) for number in range(60))
-    pictures = [squares((40 + step, 40), (120, 60 + step)) for step in sway]
+    pictures = [squares((40 + step, 40), (120, 60 + step)) for step in SWAY]
     return cameras.film(tmp_path_factory.mktemp("stream") / "a.ts", "h264", [(pictures, 60)])
 
 
@@ -86,7 +86,9 @@ def test_a_stop_or_a_kill_keeps_the_log_and_the_video(dive, cameras, stream, tmp
     with av.open(str(cut)) as video:
         kept = [(frame.time, cameras.number_of(frame.to_ndarray(format="bgr24"))) for frame in video.decode()]
     assert [number for _, number in kept] == [(kept[0][1] + n) % 60 for n in range(len(kept))]
-    assert [frame["video_s"] for frame in frames] == pytest.approx([kept[f["frame"]][0] for f in frames], abs=0.0011)
+    for frame in frames:  # at the line's time, the video shows the fish where the line has it
+        [number] = (number for time_s, number in kept if abs(time_s - frame["video_s"]) < 0.0015)
+        assert min(box["xyxy"][0] for box in frame["boxes"]) == pytest.approx(40 + SWAY[number], abs=2.1)
     with VideoReader(tmp_path / "dive-2.mkv") as video:
         assert next(iter(video)).shape == (128, 256)
 

@@ -1,6 +1,7 @@
 """H.264 and H.265 from real senders. The frames show their own numbers, so the tests count frames and not seconds."""
 
 import json
+import signal
 import socket
 import subprocess
 import threading
@@ -29,6 +30,12 @@ for frame in LiveSource(sys.argv[1], kept=1000, say=lambda text: print(json.dump
     bits = frame.image[8, 8:96:16, 1].tolist()
     print(json.dumps([frame.time_s, frame.is_damaged, frame.image.shape, bits]), flush=True)
 """
+
+
+@pytest.fixture(autouse=True)
+def patient_decoder(monkeypatch):
+    """On a busy computer it would skip frames."""
+    monkeypatch.setattr(decoding, "STALE_S", 600)
 
 
 def loss(frame):
@@ -124,11 +131,14 @@ def test_a_restarted_sender_is_followed_also_with_the_other_codec(cameras, reef,
 def test_an_rtsp_camera_is_asked_again_after_an_outage(cameras, reef, tmp_path, codec, transport):
     port, said = cameras.free_port(socket.SOCK_STREAM), []
     files = [cameras.film(tmp_path / f"{side}.ts", codec, [([p[:side] for p in reef], 30)]) for side in (140, 96)]
-    with cameras.rtsp_camera(files[0], port, codec, transport) as url:
+    with cameras.rtsp_camera(files[0], port, codec, transport) as camera:
         with pytest.raises(UodError, match=f"^rtsp://127.0.0.1:{port}: gives no frames: the camera answers 401"):
-            next(iter(LiveSource(url.replace("cret", "ven"))))
-        frames = iter(LiveSource(url, 60, kept=1000, say=said.append))
+            next(iter(LiveSource(camera.url.replace("cret", "ven"))))
+        frames = iter(LiveSource(camera.url, 60, kept=1000, say=said.append))
         assert [cameras.number_of(frame.image) for frame in take(frames, 10)] == list(range(10))
+        if transport == "TCP":  # a pulled cable leaves the connection open
+            camera.send_signal(signal.SIGSTOP)
+            cameras.wait_for(lambda: said)
     cameras.wait_for(lambda: said)
     with cameras.rtsp_camera(files[1], port, codec, transport), closing(frames):
         assert cameras.number_of(next(frame for frame in frames if frame.image.shape[0] == 96).image) == 0

@@ -22,8 +22,8 @@ def test_yolo_track_outlasts_an_rtsp_outage_and_saves_true_times(cameras, weight
 
     command = Path(sys.executable).with_name("yolo"), "track", f"model={weights}", f"save_dir={out}", "save_txt"
     log = (tmp_path / "log").open("w")
-    with log, cameras.rtsp_camera(reef_stream, port) as url:
-        track = subprocess.Popen([*command, f"source={url}"], stdout=log, stderr=log, cwd=tmp_path)
+    with log, cameras.rtsp_camera(reef_stream, port) as camera:
+        track = subprocess.Popen([*command, f"source={camera.url}"], stdout=log, stderr=log, cwd=tmp_path)
         cameras.wait_for(lambda: labelled() > 10 or track.poll() is not None)
     with track:
         try:

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -101,12 +101,13 @@ def sending(sender, file, port, codec="h264"):
 
 @contextmanager
 def rtsp_camera(file, port, codec="h264", transport="TCP"):
-    """Gives its URL."""
-    with ExitStack() as stack:
-        command = SYSTEM_PYTHON, "-I", Path(__file__).with_name("rtsp_camera.py"), file, codec, port, transport
-        if not stack.enter_context(running(*command, stdout=subprocess.PIPE)).stdout.readline():
+    """Gives its process, which has a `url`."""
+    command = SYSTEM_PYTHON, "-I", Path(__file__).with_name("rtsp_camera.py"), file, codec, port, transport
+    with running(*command, stdout=subprocess.PIPE) as camera:
+        if not camera.stdout.readline():
             pytest.skip("needs python3-gi and gir1.2-gst-rtsp-server-1.0")
-        yield f"rtsp://diver:se%2Fcret@127.0.0.1:{port}/video"
+        camera.url = f"rtsp://diver:se%2Fcret@127.0.0.1:{port}/video"
+        yield camera
 
 
 @contextmanager

@@ -34,6 +34,8 @@ class Decoding:
         self._thread.start()
 
     def push(self, frame: CodedFrame) -> None:
+        if not self._thread.is_alive():  # or the source would wait for ever, and never connect again
+            raise OSError("the decoder has stopped")
         with self._changed:
             is_behind = self._waiting and time.monotonic() - self._waiting[0][0] > STALE_S
             if (frame.is_key and is_behind) or len(self._waiting) >= MOST_WAITING:
