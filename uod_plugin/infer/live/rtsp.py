@@ -143,7 +143,7 @@ class RtspSession:
         def digest(*parts: str) -> str:
             return hashlib.new(algorithm, ":".join(parts).encode()).hexdigest()
 
-        fields = {name: asked[name] for name in ("realm", "nonce", "opaque") if name in asked}
+        fields: Dict[str, str] = {name: asked[name] for name in ("realm", "nonce", "opaque") if name in asked}
         fields.update(username=self._user, uri=url)
         bare, salt = [f"algorithm={asked['algorithm']}"] if "algorithm" in asked else [], []
         if "qop" in asked:
