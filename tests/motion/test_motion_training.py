@@ -8,6 +8,7 @@ import pytest
 import torch
 from ultralytics import YOLO
 
+from uod_plugin.augment import variation
 from uod_plugin.common.errors import UodError
 from uod_plugin.train import crop_dataset
 
@@ -29,6 +30,18 @@ def photos(dives, tmp_path):
     for file in list(root.glob("*/*_*")):
         file.rename(file.with_name(file.name.replace("_", "").replace(".", "x.")))
     return str(root / "data.yaml")
+
+
+@pytest.fixture
+def scenes(dives, tmp_path):
+    root, rng = shutil.copytree(dives, tmp_path / "scenes"), np.random.default_rng(0)
+    for file in root.glob("images/*"):
+        cv2.imwrite(str(file), cv2.resize(rng.integers(0, 256, (20, 36, 3), np.uint8), (320, 180)))
+    return str(root / "data.yaml")
+
+
+def statistics(model):
+    return torch.cat([values for name, values in model.model.named_buffers() if name.endswith("running_mean")])
 
 
 def test_yolo_uod2_learns_a_clip_from_random_weights(yolo, dives, tmp_path):
@@ -57,6 +70,7 @@ def test_a_motion_run_resumes_and_keeps_its_input(dives, tmp_path):
     resumed = YOLO(model.trainer.last)
     resumed.train(resume=True)
     assert resumed.trainer.start_epoch == 1 and resumed.model.yaml["channels"] == 7
+    assert torch.equal(statistics(resumed), statistics(YOLO("uod-fish.pt")))
 
 
 def test_photos_cannot_teach_motion(train, photos):
@@ -64,16 +78,13 @@ def test_photos_cannot_teach_motion(train, photos):
         train("yolo-uod2.yaml", data=photos, motion=True, pretrained=False)
 
 
-def test_numbered_photos_of_different_scenes_cannot_teach_motion(train, dives, tmp_path):
-    root, rng = shutil.copytree(dives, tmp_path / "scenes"), np.random.default_rng(0)
-    for file in root.glob("images/*"):
-        cv2.imwrite(str(file), cv2.resize(rng.integers(0, 256, (20, 36, 3), np.uint8), (320, 180)))
+def test_numbered_photos_of_different_scenes_cannot_teach_motion(train, scenes):
     with pytest.raises(UodError, match="from a fixed camera"):
-        train("yolo-uod2.yaml", data=str(root / "data.yaml"), motion=True, pretrained=False)
+        train("yolo-uod2.yaml", data=scenes, motion=True, pretrained=False)
 
 
 def test_a_burst_gets_no_background_in_training_as_in_val(train, dives, tmp_path, monkeypatch):
-    monkeypatch.setattr(crop_dataset, "MADE_UP_BACKGROUND", 0)
+    monkeypatch.setattr(variation, "MADE_UP_BACKGROUND", 0)
     root = shutil.copytree(dives, tmp_path / "bursts")
     for number in (12, 13):
         (root / "images" / f"reef_{number}.png").unlink()
@@ -83,7 +94,7 @@ def test_a_burst_gets_no_background_in_training_as_in_val(train, dives, tmp_path
     for file in root.glob("images/bay_*"):
         file.unlink()
     with pytest.raises(UodError, match="no clip of 13 or more"):
-        train("uod-fish.pt", data=str(root / "data.yaml"), motion=True)
+        train("yolo-uod2.yaml", data=str(root / "data.yaml"), motion=True, pretrained=False)
 
 
 def test_short_clips_of_a_large_dataset_still_get_backgrounds(train, monkeypatch):
@@ -114,8 +125,27 @@ def test_a_plain_network_loads_the_frames_filters_of_a_motion_checkpoint():
     assert torch.equal(after, before[:, :3])
 
 
-def test_tuning_on_photos_keeps_the_frames_filters_and_drops_the_background(train, photos):
-    tuned = train("uod-fish.pt", data=photos, lr0=1e-9)
+def test_tuning_on_a_few_photos_keeps_the_motion_input_and_what_it_knew(train, photos, dives, tmp_path):
+    start, tuned = YOLO("uod-fish.pt"), train("uod-fish.pt", data=photos, imgsz=320, epochs=3, val=False)
+    assert tuned.model.yaml["motion"] and tuned.model.yaml["channels"] == 7
+    assert tuned.model.model[-1].calibration[2:] == start.model.model[-1].calibration[2:]
+    assert torch.equal(statistics(tuned), statistics(start))
+    on_clips = {"data": str(dives / "data.yaml"), "imgsz": 320, "plots": False, "project": str(tmp_path)}
+    assert tuned.val(**on_clips).box.map50 >= start.val(**on_clips).box.map50 - 0.01
+
+
+def test_a_rate_that_is_given_is_used_on_few_images_too(train):
+    tuned = train("uod-fish.pt", lr0=0.001)
+    assert tuned.trainer.args.lr0 == 0.001 and not torch.equal(statistics(tuned), statistics(YOLO("uod-fish.pt")))
+
+
+def test_a_motion_model_that_is_tuned_on_a_moving_camera_still_sees_backgrounds(train, scenes):
+    dataset = train("uod-fish.pt", data=scenes).trainer.train_loader.dataset
+    assert sum(dataset[index]["img"][6].min() < 50 for index in range(len(dataset))) > len(dataset) / 10
+
+
+def test_motion_false_keeps_the_frames_filters_and_drops_the_background(train, photos):
+    tuned = train("uod-fish.pt", data=photos, motion=False, lr0=1e-9)
     before, after = (next(model.model.parameters()) for model in (YOLO("uod-fish.pt"), tuned))
     torch.testing.assert_close(after, before[:, :3], atol=1e-3, rtol=0)
     assert "motion" not in tuned.model.yaml
@@ -127,6 +157,8 @@ def test_an_augmentation_that_crops_would_ignore_is_refused(train):
 
 
 def test_backbone_lr_holds_back_the_backbone_alone(train):
-    before, after = (list(m.model.parameters()) for m in (YOLO("uod-fish.pt"), train("uod-fish.pt", backbone_lr=0)))
+    before, after = (
+        list(m.model.parameters()) for m in (YOLO("uod-fish.pt"), train("uod-fish.pt", backbone_lr=0, lr0=0.001))
+    )
     moved = [not torch.equal(one, other) for one, other in zip(before, after)]
     assert moved[0] and not any(moved[1:100]) and moved[-1]

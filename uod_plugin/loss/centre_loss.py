@@ -9,7 +9,7 @@ from typing import Any, Iterable, Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, binary_cross_entropy_with_logits, one_hot
+from torch.nn.functional import adaptive_avg_pool2d, binary_cross_entropy_with_logits, cross_entropy, one_hot
 from ultralytics.utils.metrics import bbox_iou
 
 from uod_plugin.loss.assignment import cheapest_of_each
@@ -20,6 +20,12 @@ FEWEST_CELLS, MOST_CELLS = 2.0, 8.0  # across a box, at the levels that learn it
 
 
 class CentreLoss:
+    naming_gain: float | None = None
+    """If set, a cell's best class stands for any animal, and a softmax term of this gain chooses among the classes.
+
+    An animal whose species is in doubt then keeps its score, as it must when there are few examples of each.
+    """
+
     def __init__(
         self, head: LightDetect, box_gain: float, cls_gain: float, smoothing: float, class_weights: Tensor | None
     ) -> None:
@@ -34,13 +40,20 @@ class CentreLoss:
         xywh = batch["bboxes"].to(logits) * logits.new_tensor([width, height, width, height])
         image, classes = (batch[key].to(logits.device).long().view(-1) for key in ("batch_idx", "cls"))
         slot, label, centre, stride = assign(xywh, image, strides, grids)
+        classes, naming = classes[label], logits.new_zeros(len(slot))
+        if self.naming_gain is not None:
+            sharpness = self.head.calibration[0]
+            naming = self.naming_gain * cross_entropy(sharpness * logits[slot], classes, reduction="none")
+            # Its gradient goes to all classes alike. Given to the best alone, it would keep that one ahead for good.
+            mean = logits.mean(1, keepdim=True)
+            logits, classes = mean + (logits.amax(1, keepdim=True) - mean).detach(), torch.zeros_like(classes)
 
         reach = distances[slot] * stride[:, None]
         boxes = torch.cat([centre + (reach[:, 2:] - reach[:, :2]) / 2, reach[:, :2] + reach[:, 2:]], 1)
         giou = bbox_iou(boxes, xywh[label], GIoU=True).view(-1)
         targets = torch.zeros_like(logits)
         quality = bbox_iou(boxes.detach(), xywh[label]).clamp(min=0.1)
-        targets[slot] = smooth(one_hot(classes[label], self.head.nc) * quality, self.smoothing)
+        targets[slot] = smooth(one_hot(classes, logits.shape[1]) * quality, self.smoothing)
         focal = binary_cross_entropy_with_logits(logits, targets, reduction="none") * (logits.sigmoid() - targets) ** 2
         if self.class_weights is not None:
             focal = focal * self.class_weights.to(focal)
@@ -53,7 +66,7 @@ class CentreLoss:
             _of_cells(batch["negatives"], grids).to(focal) if "negatives" in batch else torch.ones_like(focal[:, 0])
         )
         weights[slot] = share
-        sums = torch.stack((((1 - giou) * share).sum(), (focal.sum(1) * weights).sum()))
+        sums = torch.stack((((1 - giou) * share).sum(), (focal.sum(1) * weights).sum() + (naming * share).sum()))
         terms = sums * sums.new_tensor(self.gains) / max(len(slot), images)
         return terms * images, dict(zip(("box_loss", "cls_loss"), terms.detach()))
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import random
 from dataclasses import replace
@@ -11,33 +10,30 @@ from typing import Any, Sequence
 
 import cv2
 import numpy as np
-import torch
 from torch.utils.data import get_worker_info
 from ultralytics.utils import LOGGER
-from ultralytics.utils.ops import xywhn2xyxy, xyxy2xywhn
+from ultralytics.utils.ops import xywhn2xyxy
 
-from uod_plugin.augment.backgrounds import kept_still, random_background, with_made_up_background
+from uod_plugin.augment.backgrounds import random_background
 from uod_plugin.augment.cropping import TILE, Geometry, cropped, packed
 from uod_plugin.augment.cutouts import Cutout, cut_along, cut_out
-from uod_plugin.augment.distractors import with_debris, with_flicker, with_marine_snow
-from uod_plugin.augment.pasting import with_pasted
 from uod_plugin.augment.scene import IGNORED, Scene
-from uod_plugin.augment.water import in_grey, in_other_water
+from uod_plugin.augment.variation import varied
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.images import read_image
 from uod_plugin.data.clips import clips_of
 from uod_plugin.data.yolo_labels import LabelFinder, read_outlines
+from uod_plugin.models.motion import has_a_fixed_view
 from uod_plugin.motion.background import LOOK_AHEAD, STEP, Sample, estimate, window
 from uod_plugin.motion.stills import SHORTEST_CLIP
 from uod_plugin.train.dataset import UodDataset
 from uod_plugin.train.mix import Source, labels_of
+from uod_plugin.train.mosaics import as_sample, collated
 
 SAMPLE_BYTES = 2 << 30  # of backgrounds' samples in memory; a larger dataset has them further apart
 CACHE_BYTES = 6 << 30  # of full-size images, with `cache=True`, in all of a loader's workers together
 MOST_CUTOUTS = 2000  # from clips, and as many from outlines
 BY_CLIP = 0.5  # of crops come from a clip drawn at random, so that short clips are not drowned by long ones
-# Shares of crops: of clips, of photos under `motion=True`, of those with pasting, and of those with `water`.
-KEPT_STILL, MADE_UP_BACKGROUND, FLICKER, MARINE_SNOW, GREY = 0.05, 0.35, 0.2, 0.08, 0.1
 
 
 class CropDataset(UodDataset):
@@ -54,8 +50,11 @@ class CropDataset(UodDataset):
         self.sources = [self._source(number) for number in range(max(len(mix), 1))]
         self.clips = [clip for clips, _ in self.sources for clip in clips]
         self.places = {index: (n, place) for n, clip in enumerate(self.clips) for place, index in enumerate(clip)}
+        long_clips = [[Path(self.im_files[i]) for i in clip] for clip in self.clips if len(clip) >= SHORTEST_CLIP]
+        # Without a fixed view, a moving camera's frames get made-up backgrounds too, or the model would see none.
+        self.has_fixed_view = motion and has_a_fixed_view(long_clips, self.imgsz)
         if motion:
-            filmed = sum(len(clip) for clip in self.clips if len(clip) >= SHORTEST_CLIP)
+            filmed = sum(map(len, long_clips)) * self.has_fixed_view
             LOGGER.info(f"{self.prefix}{filmed:,} of {self.ni:,} images lie in clips that can give a background")
         sampled = [index for clip in self.clips if len(clip) > STEP for index in clip]
         pixels = sum(math.prod(self.labels[index]["shape"]) * min(self._zoom(index), 1) ** 2 for index in sampled)
@@ -101,20 +100,9 @@ class CropDataset(UodDataset):
             return self._crop(drawn[-1], room)
 
         mosaic = packed(self.side, crop_for, motion=self.motion)
-        return {
-            "im_file": self.im_files[drawn[0]],
-            "img": torch.from_numpy(mosaic.image).permute(2, 0, 1),
-            "cls": torch.from_numpy(mosaic.classes).float().view(-1, 1),
-            "bboxes": torch.from_numpy(xyxy2xywhn(mosaic.xyxy, self.side, self.side)).float(),
-            "batch_idx": torch.zeros(len(mosaic.classes)),
-            "negatives": torch.from_numpy(mosaic.negatives),
-        }
+        return {"im_file": self.im_files[drawn[0]], **as_sample(mosaic)}
 
-    @staticmethod
-    def collate_fn(batch: list[dict[str, Any]]) -> dict[str, Any]:
-        """The images stay channels-last in memory, as they were drawn, which saves transposing them."""
-        collated = UodDataset.collate_fn([{**sample, "img": sample["img"].permute(1, 2, 0)} for sample in batch])
-        return {**collated, "img": collated["img"].permute(0, 3, 1, 2)}
+    collate_fn = staticmethod(collated)
 
     def _draw(self, in_turn: int | None) -> int:
         [(clips, images)] = random.choices(self.sources, [source.weight for source in self.mix] or None)
@@ -123,26 +111,16 @@ class CropDataset(UodDataset):
         return random.choice(images) if in_turn is None else in_turn
 
     def _crop(self, index: int, room: tuple[int, int]) -> Scene:
-        scene, hyp, is_filmed = self._scene(index), self.hyp, self._clip_length(index) >= SHORTEST_CLIP
+        scene, hyp = self._scene(index), self.hyp
+        is_filmed = self.has_fixed_view and self._clip_length(index) >= SHORTEST_CLIP
         if self.motion and is_filmed:
             scene = replace(scene, background=self._background(index, scene.frame))
         zoom = self._zoom(index) * max(self.labels[index]["shape"]) / max(scene.frame.shape[:2])
         scene = cropped(scene, room, zoom, Geometry(float(np.max(hyp.scale)), hyp.degrees, hyp.fliplr, hyp.flipud))
-        pasting = hyp.copy_paste if self.cutouts else 0
-        disguise = self.single_cls or self.data["nc"] == 1
-        for share, change in (
-            (KEPT_STILL, kept_still),
-            (MADE_UP_BACKGROUND * (self.motion and not is_filmed), with_made_up_background),
-            (pasting, with_debris),
-            (pasting, functools.partial(with_pasted, cutouts=self.cutouts, disguise=disguise)),
-            (pasting * FLICKER, with_flicker),
-            (pasting * MARINE_SNOW, with_marine_snow),
-            (self.water, in_other_water),
-            (self.water * GREY, in_grey),
-        ):
-            if random.random() < share:
-                scene = change(scene)
-        return scene
+        as_video, disguise = self.motion and not is_filmed, self.single_cls or self.data["nc"] == 1
+        return varied(
+            scene, self.cutouts, pasting=hyp.copy_paste, water=self.water, as_video=as_video, disguise=disguise
+        )
 
     def _zoom(self, index: int) -> float:
         """The scale at which prediction sees an image."""

@@ -21,10 +21,12 @@ from uod_plugin.models import motion, restoration
 from uod_plugin.models.info import FITTED, calibrate, info_of
 from uod_plugin.motion.background import CHANNELS
 from uod_plugin.motion.stills import SHORTEST_CLIP
+from uod_plugin.nn import LightDetect
 from uod_plugin.train.checkpoints import AtomicCheckpoints
 from uod_plugin.train.crop_dataset import CropDataset
 from uod_plugin.train.dataset import UodDataset
 from uod_plugin.train.devices import DeviceTuning
+from uod_plugin.train.few_images import FEW_IMAGES, KEPT_STATISTICS, LOW_RATE, carries_on, keep_statistics
 from uod_plugin.train.loading import Loading
 from uod_plugin.train.mix import Source, labels_of, read_mix
 from uod_plugin.train.optimising import Optimising
@@ -42,6 +44,15 @@ RUN_KEY = "uod_run"
 
 def uses_crops(options: Mapping[str, Any]) -> bool:
     return any(options[name] for name in ("crop", "mix", "motion", "water"))
+
+
+def _drop_fitted(model: Any) -> None:
+    """The side of a speck, which ends a calibration, was not fitted to the weights, and stays."""
+    speck = list(model.yaml.get("calibration") or ())[2:]
+    for name in FITTED:
+        model.yaml.pop(name, None)
+    if speck:
+        model.yaml["calibration"] = [*LightDetect.calibration, *speck]
 
 
 class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
@@ -78,7 +89,7 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
     def get_model(self, cfg: Any = None, weights: Any = None, verbose: bool = True) -> Any:
         if self.resume and getattr(weights, "names", None) != self.data["names"]:
             raise UodError(f"{self.args.data}: its classes are not those of the run to resume")
-        moving = self._uses_motion(cfg if isinstance(cfg, dict) else yaml_model_load(cfg))
+        moving = self._uses_motion(cfg if isinstance(cfg, dict) else yaml_model_load(cfg), weights)
         data, self.data = self.data, {**self.data, "channels": CHANNELS} if moving else self.data
         model = super().get_model(copy.deepcopy(cfg), weights, verbose)
         self.data = data
@@ -87,14 +98,14 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
             self._refuse_changes(model.yaml, size)
         else:
             if RUN_KEY in model.yaml:  # a trained model, whose scores are about to change
-                for name in FITTED:
-                    model.yaml.pop(name, None)
+                _drop_fitted(model)
             model.yaml.update({name: self.uod_options[name] for name in MODEL_OPTIONS if name in self.uod_options})
             model.yaml[RUN_KEY] = {
                 name: value for name, value in self.uod_options.items() if name not in (*MODEL_OPTIONS, "pretrained")
             }
             self._drop_defaults_for_colour(model.yaml)
             start_from(model, weights, self._pretrained)
+            self._spare_what_it_knows(model, weights)
         calibrate(model, self.args.model)
         model.yaml.pop("motion", None)
         restore = model.yaml.get("restore")
@@ -108,6 +119,19 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
             motion.record(model)
         return model
 
+    def _spare_what_it_knows(self, model: Any, weights: Any) -> None:
+        """On few images, lower the recipe's rate and keep the batch norms' statistics, unless `lr0` is another."""
+        model.yaml.pop(KEPT_STATISTICS, None)
+        is_default = self.args.lr0 in ((model.yaml.get("recipe") or {}).get("lr0"), LOW_RATE)
+        if is_default and carries_on(model, weights) and sum(map(len, self._training_sets())) <= FEW_IMAGES:
+            self.args.lr0, model.yaml[KEPT_STATISTICS] = min(self.args.lr0, LOW_RATE), True
+            LOGGER.info(f"few images for a trained model, so lr0={self.args.lr0} and the batch norms' statistics stay")
+
+    def _model_train(self) -> None:
+        super()._model_train()
+        if self.network.yaml.get(KEPT_STATISTICS):
+            keep_statistics(self.model)
+
     def _drop_defaults_for_colour(self, spec: dict[str, Any]) -> None:
         """What only the model or its recipe asks for gives way to images that are not in colour, such as sonar."""
         if self.data["channels"] == 3:
@@ -118,8 +142,8 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
         if dropped:
             LOGGER.info(f"the images are not in colour, so training does without {', '.join(dropped)}")
 
-    def _uses_motion(self, spec: dict[str, Any]) -> bool:
-        """A model that never saw a background must not be given one later, so photos alone cannot train it."""
+    def _uses_motion(self, spec: dict[str, Any], weights: Any) -> bool:
+        """Photos can keep a background input in use, with made-up backgrounds, but cannot teach a new one."""
         asked = self.uod_options.get("motion")
         if self.resume or not (spec.get("motion") if asked is None else asked):
             return self.resume and bool(spec.get("motion"))
@@ -127,6 +151,8 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
             if not asked:
                 return False
             raise UodError(f"{self.args.data}: motion=True needs colour images, not {self.data['channels']} channels")
+        if getattr(weights, "yaml", {}).get("motion"):
+            return True
         clips = (clip for files in self._training_sets() for clip in clips_of(list(map(Path, files))).values())
         if motion.has_a_fixed_view((c for c in clips if len(c) >= SHORTEST_CLIP), int(np.max(self.args.imgsz))):
             return True

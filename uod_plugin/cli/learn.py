@@ -1,0 +1,42 @@
+"""`uod learn`: a detector that is tuned to one site."""
+
+# ruff: noqa: B008  (Typer takes its options as default values)
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import typer
+
+from uod_plugin.common.console import print_table, say
+from uod_plugin.common.errors import UodError
+from uod_plugin.learn import MODEL, STEPS
+
+
+def learn(
+    source: Path = typer.Argument(..., help="A dataset YAML, however small. It needs no val split."),
+    out: Path = typer.Option(..., metavar="MODEL.pt", help="A new file for the tuned model."),
+    model: str = typer.Option(MODEL, help="The YOLO-UOD2 checkpoint to start from."),
+    single_cls: bool = typer.Option(False, "--single-cls", help="Learn the boxes alone, whatever their class."),
+    steps: int = typer.Option(STEPS, min=1, help="How long to train."),
+    seed: int = typer.Option(0, min=0, max=2**32 - 1, help="The seed of the random crops."),
+) -> None:
+    """Tune the detector on a few labelled frames. Nothing is written if it gets worse on frames that are held out."""
+    from uod_plugin.learn import datasets, learning
+
+    labelled = datasets.from_dataset(source)
+    outcome = learning.learn(labelled, out, model, steps=steps, single_cls=single_cls, seed=seed)
+    before, after = outcome.before, outcome.after
+    say(f"Learnt from {outcome.learnt_from} frames, and scored on {outcome.held_out} with {after.animals} animals.")
+    rows = [
+        ["mAP50, boxes of any class", f"{before.map50:.3f}", f"{after.map50:.3f}"],
+        ["mAP50, by class", *("-" if one.by_class is None else f"{one.by_class:.3f}" for one in (before, after))],
+        ["animals found", str(before.found), str(after.found)],
+        ["false boxes", str(before.false_boxes), str(after.false_boxes)],
+    ]
+    print_table(["", "before", "after"], (row for row in rows if row[2] != "-"))
+    for note in outcome.notes:
+        say(f"note: {note}", err=True)
+    if not outcome.is_written:
+        raise UodError(f"{out}: was not written, since the model got worse. Check the labels, or label more frames.")
+    say(f"Wrote {out}. Count with it by `uod survey --model {out}`.")
