@@ -60,7 +60,7 @@ def test_a_few_photos_teach_two_new_classes_and_the_settings_stay(uod, photos, t
     small.model.yaml.update(min_imgsz=192, conf=0.35, iou=0.4)
     torch.save({**small.ckpt, "model": small.model, "train_args": {"imgsz": 224}}, tmp_path / "small.pt")
     before = sorted(photos.parent.rglob("*"))
-    done = uod("learn", photos, "--out", "site.pt", "--model", "small.pt", "--steps", 300, cwd=tmp_path)
+    done = uod("learn", photos, "--out", "site.pt", "--model", "small.pt", "--steps", 500, cwd=tmp_path)
     assert "Learnt from 6 frames, and scored on 2 with 4 animals" in done.output and "by class" in done.output
     assert sorted(photos.parent.rglob("*")) == before
     assert {file.name for file in tmp_path.iterdir()} == {"photos", "small.pt", "site.pt"}

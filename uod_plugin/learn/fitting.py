@@ -31,22 +31,18 @@ from uod_plugin.train.mosaics import as_sample, collated
 
 SIDE, BATCH = 448, 2  # a step's mosaics, which hold about eight crops
 GEOMETRY, WATER, PASTING = Geometry(scale=0.6, degrees=0, fliplr=0.5, flipud=0), 0.5, 0.3
-BOX_GAIN, CLASS_GAIN, NAMING_GAIN = 1.0, 1.5, 0.1
-NEW_CLASSES = 10  # times the rate, for the last layer, where it has to tell classes apart
+BOX_GAIN, CLASS_GAIN, NAMING_GAIN = 1.0, 1.5, 0.3
 WARM_UP = 0.05  # of the steps
 
 
-def fitted(start: Any, scenes: Sequence[Scene], steps: int) -> Any:
-    """A copy of the network `start`, trained on `scenes`."""
+def fitted(start: Any, scenes: Sequence[Scene], steps: int, splits_a_class: bool) -> Any:
+    """A copy of the network `start`, trained on `scenes`. `splits_a_class` says that its classes were one before."""
     network = copy.deepcopy(start).train().requires_grad_(True).to(memory_format=torch.channels_last)
     keep_statistics(network)
     head, bfloat16 = network.model[-1], cpu.has_bfloat16()
     loss = CentreLoss(head, BOX_GAIN, CLASS_GAIN, 0, None)
-    loss.naming_gain = NAMING_GAIN
-    last = list(head.cv3.parameters()) if head.nc > 1 else []
-    others = [weight for weight in network.parameters() if id(weight) not in map(id, last)]
-    groups: Any = [{"params": others}, {"params": last, "lr": NEW_CLASSES * LOW_RATE}]
-    optimiser = torch.optim.Adam(groups, LOW_RATE, foreach=True)
+    loss.naming_gain = NAMING_GAIN if splits_a_class else None
+    optimiser = torch.optim.Adam(network.parameters(), LOW_RATE, foreach=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: min((n + 1) / (WARM_UP * steps), 1 - n / steps))
     for layer in network.modules():
         if bfloat16 and type(layer) is nn.Conv2d:

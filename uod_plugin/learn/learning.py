@@ -16,7 +16,7 @@ from uod_plugin.common.progress import watched
 from uod_plugin.infer import ModelInfo
 from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.learn import MODEL, STEPS
-from uod_plugin.learn.classes import with_classes
+from uod_plugin.learn.classes import drawn_together, with_classes
 from uod_plugin.learn.fitting import blended, fitted
 from uod_plugin.learn.frames import Labelled, LabelledFrame
 from uod_plugin.learn.scoring import Figures, figures_of
@@ -26,6 +26,7 @@ from uod_plugin.motion.stills import backgrounds_note
 from uod_plugin.train import cpu
 
 SHARES = (1, 0.5, 0.25)  # of the way from the starting weights to the trained ones; the first that is no worse is kept
+SPREADS = (0.03, 0.1, 0.3, 1)  # of new classes' logits about their mean
 MOST_CLASSES = 1000
 
 
@@ -70,9 +71,11 @@ def learn(
     with cpu.memory_reused():
         before = figures_of(start, unseen, names)
         start = with_classes(start, names)
-        trained = fitted(start, scenes, steps)
+        splits_a_class = len(info.names) == 1 < len(names)
+        trained = fitted(start, scenes, steps, splits_a_class)
         for share in SHARES:
             network = blended(start, trained, share)
+            network = _widest_spread(network, unseen, names) if splits_a_class else network
             after = figures_of(network, unseen, names)
             if is_written := after.is_no_worse_than(before):
                 _save(checkpoint, network, out)
@@ -89,6 +92,13 @@ def learn(
     if is_written and share < 1:
         notes.append(f"the whole change made the model worse, so {share:.0%} of it was kept")
     return Outcome(len(scenes), len(unseen), before, after, is_written, notes)
+
+
+def _widest_spread(network: Any, unseen: Sequence[Scene], names: Sequence[str]) -> Any:
+    """The mean logit finds the animals, but the best one is the score. That may cost a point of mAP50."""
+    tried = [drawn_together(network, spread) for spread in SPREADS]
+    map50 = [figures_of(one, unseen, names).map50 for one in tried]
+    return [one for one, score in zip(tried, map50) if score >= map50[0] - 0.01][-1]
 
 
 def _check_out(out: Path) -> None:

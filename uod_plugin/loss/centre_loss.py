@@ -21,7 +21,7 @@ FEWEST_CELLS, MOST_CELLS = 2.0, 8.0  # across a box, at the levels that learn it
 
 class CentreLoss:
     naming_gain: float | None = None
-    """If set, a cell's best class stands for any animal, and a softmax term of this gain chooses among the classes.
+    """If set, the mean of a cell's logits finds any animal, and a softmax term of this gain chooses the class.
 
     An animal whose species is in doubt then keeps its score, as it must when there are few examples of each.
     """
@@ -44,9 +44,7 @@ class CentreLoss:
         if self.naming_gain is not None:
             sharpness = self.head.calibration[0]
             naming = self.naming_gain * cross_entropy(sharpness * logits[slot], classes, reduction="none")
-            # Its gradient goes to all classes alike. Given to the best alone, it would keep that one ahead for good.
-            mean = logits.mean(1, keepdim=True)
-            logits, classes = mean + (logits.amax(1, keepdim=True) - mean).detach(), torch.zeros_like(classes)
+            logits, classes = logits.mean(1, keepdim=True), torch.zeros_like(classes)
 
         reach = distances[slot] * stride[:, None]
         boxes = torch.cat([centre + (reach[:, 2:] - reach[:, :2]) / 2, reach[:, :2] + reach[:, 2:]], 1)
