@@ -41,7 +41,8 @@ def fitted(start: Any, scenes: Sequence[Scene], steps: int, splits_a_class: bool
     keep_statistics(network)
     head, bfloat16 = network.model[-1], cpu.has_bfloat16()
     loss = CentreLoss(head, BOX_GAIN, CLASS_GAIN, 0, None)
-    loss.naming_gain = NAMING_GAIN if splits_a_class else None
+    # Many classes are seldom learnt from a few frames, and a term that never falls would spoil the boxes.
+    loss.naming_gain = NAMING_GAIN / (head.nc - 1) if splits_a_class else None
     optimiser = torch.optim.Adam(network.parameters(), LOW_RATE, foreach=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda n: min((n + 1) / (WARM_UP * steps), 1 - n / steps))
     for layer in network.modules():

@@ -130,6 +130,6 @@ def _save(checkpoint: dict[str, Any], network: Any, out: Path) -> None:
     arguments = {**checkpoint.get("train_args", {}), "data": None, "single_cls": False}
     network.args = dict(arguments)
     vars(network).pop("pt_path", None)
-    kept = {key: checkpoint[key] for key in ("version", "license", "docs") if key in checkpoint}
+    kept: dict[str, Any] = {key: checkpoint[key] for key in ("version", "license", "docs") if key in checkpoint}
     with atomic_file(out) as draft:
         torch.save({**kept, "model": network.half(), "train_args": arguments, "epoch": -1, "optimizer": None}, draft)

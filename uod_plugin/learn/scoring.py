@@ -43,7 +43,9 @@ def figures_of(network: Any, scenes: Sequence[Scene], names: Sequence[str]) -> F
         for agnostic in (True, False)
     )
     has_classes = len(names) > 1 and info.names == tuple(names)
-    labels, animals, species = [], [], []
+    labels: list[np.ndarray] = []
+    animals: list[np.ndarray] = []
+    species: list[np.ndarray] = []
     for scene in scenes:
         letterbox = info.letterbox(scene.frame)
         letterbox.image = stacked(scene.frame, scene.background) if info.motion else scene.frame

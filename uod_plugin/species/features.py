@@ -39,7 +39,7 @@ class Embedder:
         from uod_plugin.train import cpu
 
         cpu.use_all_cores(1)
-        source = {"pretrained": True, "pretrained_cfg_overlay": {"file": weights}}
+        source: Any = {"pretrained": True, "pretrained_cfg_overlay": {"file": weights}}
         try:
             model: Any = timm.create_model(BACKBONE, features_only=True, out_indices=(1, 2, 3), **source)
         except Exception as error:  # the file's reader has error types of its own

@@ -30,7 +30,7 @@ class RidgeClassifier:
         self._scale = (variance + FEW * np.median(variance) / len(kept) + 1e-12) ** -0.5
         self._examples = self._standardised(features)
         kernel = _kernel(self._examples, self._examples)
-        targets = np.float32([[names[index] == name for name in self.names] for index in kept])
+        targets = np.array([[names[index] == name for name in self.names] for index in kept], np.float32)
         factor = linalg.cho_factor(kernel + RIDGE * np.eye(len(kept), dtype=np.float32), check_finite=False)
         weights = linalg.cho_solve(factor, targets, check_finite=False)
         self._weights = SHARPNESS * len(kept) ** 0.25 * weights / (weights * (kernel @ weights)).sum(0) ** EVENING
