@@ -33,13 +33,13 @@ LABELLED = {
     "gear": (0.7, 1),
 }
 TAUGHT = {
-    "deepfish": (5, 1),
+    "deepfish": (6.5, 1),
     "kelp": (1.1, 0.8),
     "fish-photos": (0.8, 0.7),
-    "schools": (1.2, 0.3),
-    "aquarium": (1.3, 0.8),
-    "ozfish": (2.8, 0.7),
-    "gear": (0.3, 1),
+    "schools": (1.2, 0.4),
+    "aquarium": (1.3, 1),
+    "ozfish": (2.8, 0.9),
+    "gear": (0.5, 1),
 }
 # These parts of ConvNeXt take half of a step on a CPU, and have little to learn.
 FROZEN = [f"0.network.{part}" for part in ("stem_0", "stem_1", "stages_0")] + [
@@ -51,7 +51,7 @@ SHORT = {"epochs": 3, "lrf": 0.1, "averaging": 0.2}
 TEACHER = {"motion": False, "crop": 0.5, "lr0": 0.0015, "backbone_lr": 0.07, "warmup_epochs": 0.15, "copy_paste": 0.4}
 TRIAL = {"backbone_lr": 0.3, "warmup_epochs": 0.25, "copy_paste": 0.5, "water": 0.6}
 # Trained on 640 px alone, the student boxes stretches of seabed in a wider frame.
-WIDE = {"crop": 1.0, "epochs": 3, "lr0": 0.0004, "lrf": 0.2, "warmup_epochs": 0.1, "averaging": 0.3}
+WIDE = {"crop": 1.0, "epochs": 30, "lr0": 0.001, "warmup_epochs": 0.3}
 PEER = {"motion": False, "amp": "bf16", "optimizer": "AdamW", "lr0": 0.002, "momentum": 0.9, "weight_decay": 0.05}
 RUNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "teacher": (HERE / "teacher.yaml", {**SHORT, **TEACHER, "freeze": FROZEN}),

@@ -28,8 +28,9 @@ OZFISH = "ozfish/unlabelled"
 AQUARIUM_FISH = (0, 4, 6)  # fish, shark and stingray; its birds, jellyfish and starfish are negatives
 GOOD_OUTLINE = 0.88
 FISH, UNSURE = 0, 1
-# The teacher's least score for a fish. Its other boxes are ignored.
-SURE, SURE_BESIDE_LABELS, SURE_IF_LARGE = 0.1, 0.15, 0.35
+# The teacher's least score for a fish, in a small and in a large box. A large one is often a clump or a rock.
+SURE, SURE_BESIDE_LABELS = (0.1, 0.35), (0.15, 0.35)
+DOUBTFUL = (0.05, 0.15)  # from here a box is ignored; weaker ones are the scenery that the student most needs to learn
 MARGIN = 0.03  # of a box, on each side: people draw boxes wider than the teacher does
 
 
@@ -72,7 +73,7 @@ def write_sets(data: Path, out: Path, *, with_teacher: bool) -> None:
             for row in outlines[image.name]:
                 shapes[int(row["box"])] = _refined(boxes[int(row["box"])], row, is_loose=name == "schools")
             any_animal = [xyxy for _, xyxy in read_boxes(find(image), 7)]
-            added = _unlabelled(taught[image.name], any_animal, SURE_BESIDE_LABELS)
+            added = _unlabelled(taught[image.name], any_animal, SURE_BESIDE_LABELS) if len(boxes) else []
             # fish-photos was stretched to a square, from shapes that are mostly 4:3 or 3:2.
             pixels = cv2.resize(cv2.imread(str(image)), (576, 416)) if name == "fish-photos" else image
             _write(out / name, image.name, pixels, [(FISH, shape) for shape in shapes] + added)
@@ -84,7 +85,7 @@ def write_sets(data: Path, out: Path, *, with_teacher: bool) -> None:
         _write(out / "ozfish", image.name, image, _unlabelled(taught[image.name], [], SURE))
 
 
-def _unlabelled(rows: list[dict[str, str]], known: list[Any], sure: float) -> list[tuple[int, np.ndarray]]:
+def _unlabelled(rows: list[dict[str, str]], known: list[Any], sure: tuple[float, float]) -> list[tuple[int, np.ndarray]]:
     """The teacher's boxes that are neither a second box on a `known` or surer animal, nor a part of one."""
     taken, found = np.reshape(known, (-1, 4)), []
     for row in sorted(rows, key=lambda row: -float(row["score"])):
@@ -95,10 +96,9 @@ def _unlabelled(rows: list[dict[str, str]], known: list[Any], sure: float) -> li
             (shared > 0.75 * area) & (area > 0.1 * areas),
             (shared > 0.75 * areas) & (areas > 0.3 * area),
         )
-        if (iou(corners, taken) > 0.35).any() or is_part.any():
+        least, doubtful = (np.interp(np.ptp(corners, axis=0).max(), (0.05, 0.25), ends) for ends in (sure, DOUBTFUL))
+        if float(row["score"]) < doubtful or (iou(corners, taken) > 0.35).any() or is_part.any():
             continue
-        # A large box of a low score is often a clump or a rock, and a small one is mostly a fish.
-        least = np.interp(np.ptp(corners, axis=0).max(), (0.05, 0.25), (sure, SURE_IF_LARGE))
         is_fish = float(row["score"]) >= least and not is_group.any()
         taken = np.vstack([taken, corners.ravel()]) if is_fish else taken
         margin = MARGIN * (corners[1] - corners[0]) + 0.001
