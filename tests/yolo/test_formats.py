@@ -15,6 +15,7 @@ from uod_plugin.data.demo import draw_scene
 from uod_plugin.infer import Detector
 from uod_plugin.integration.lookup import WEIGHTS
 from uod_plugin.models import formats, loading
+from uod_plugin.nn import AnchorDetect, RetinaDetect
 
 EXTRAS = {"openvino": "openvino", "ncnn": "pnnx"}
 
@@ -101,13 +102,12 @@ def test_a_missing_package_is_named_with_its_extra(weights, monkeypatch, kind, i
         YOLO(weights("YOLO-UOD")).export(format=kind, device="cpu", imgsz=64, **arguments)
 
 
-@pytest.mark.parametrize("name", ["yolo-uod.yaml"])
-def test_an_anchor_head_indexes_no_constant(name, tmp_path):
+@pytest.mark.parametrize("build", [lambda: AnchorDetect([8, 8], 2), lambda: RetinaDetect(8, 2)], ids=["YOLO", "Retina"])
+def test_an_anchor_head_indexes_no_constant(build, tmp_path):
     """Up to PyTorch 2.0, folding such a Gather fails on a GPU: its index is on the CPU."""
-    head = YOLO(name).model.model[-1].eval()
+    head = build().eval()
     head.export = True
-    width = [branch[0].conv.in_channels for branch in head.cv2]
-    maps = [torch.zeros(1, width[level % len(width)], 2, 2) for level in range(head.nl)]
+    maps = [torch.zeros(1, 8, 2, 2) for _ in range(head.nl)]
     file = tmp_path / "head.onnx"
     torch.onnx.export(head, (maps,), file, opset_version=13, do_constant_folding=False, dynamo=False)
     graph = onnx.load(file).graph

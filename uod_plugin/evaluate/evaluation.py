@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Mapping, Sequence
 
 import numpy as np
-import torch
 import ultralytics
 
 from uod_plugin import __version__
@@ -27,9 +26,9 @@ from uod_plugin.evaluate.matching import match_all
 from uod_plugin.evaluate.metrics import Row, Scores, score
 from uod_plugin.evaluate.tables import write_scores
 from uod_plugin.evaluate.truth import Truth, open_dataset, read_truth
-from uod_plugin.infer import ModelInfo
+from uod_plugin.infer import Backend, ModelInfo
 from uod_plugin.models.export_cache import WORTH_EXPORTING
-from uod_plugin.models.loading import load_backend
+from uod_plugin.models.loading import default_device, load_backend
 from uod_plugin.motion.stills import backgrounds_note
 
 FORMAT = 1
@@ -77,9 +76,12 @@ def evaluate(
     dataset = open_dataset(data, split)
     truth = read_truth(dataset, split, by, single_cls)
     _check_out(Path(out), dataset, truth)
-    place = device or ("0" if torch.cuda.is_available() else "cpu")
-    load = functools.partial(load_backend, device=place, onnx=len(truth.images) >= WORTH_EXPORTING)
-    load, classes = functools.lru_cache(maxsize=1)(load), {}  # type: ignore[assignment]
+
+    @functools.lru_cache(maxsize=1)
+    def load(model: str) -> Backend:
+        return load_backend(model, device or default_device(model), onnx=len(truth.images) >= WORTH_EXPORTING)
+
+    classes = {}
     for model in map(str, models):  # all are checked before any is run, and one at a time is in memory
         info = load(model).info
         info.check_size(imgsz, model)

@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterator
 
 from uod_plugin.common.errors import UodError
 
-SUPPORTED = ">=8.4.190,<8.5"
+TESTED, SUPPORTED = "==8.4.190", ">=8.4.190,<8.5"  # a user may force a later patch release, if it has all our seams
 
 _missing: list[str] = []
 _lock = threading.Lock()
@@ -67,4 +67,4 @@ def require_seams() -> None:
 
     if _missing or not check_version(__version__, SUPPORTED):
         cause = f"has no {', '.join(_missing)}" if _missing else "is not supported"
-        raise UodError(f"ultralytics {__version__} {cause}; run: pip install 'ultralytics{SUPPORTED}'")
+        raise UodError(f"ultralytics {__version__} {cause}; run: pip install 'ultralytics{TESTED}'")

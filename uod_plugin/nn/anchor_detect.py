@@ -26,10 +26,9 @@ def decode(xy: Tensor, wh: Tensor, cells: Tensor, priors: Tensor, stride: Tensor
     return xy * (2 * stride) + (cells - 0.5) * stride, wh * wh * (MAX_SCALE * priors)
 
 
-def cell_indices(like: Tensor, kind: Tensor | None = None) -> Tensor:
-    """The (1, 2, 1, H·W) columns and rows of a (…, H, W) map, of the type and device of `kind`, or else the map's."""
+def cell_indices(like: Tensor, kind: Tensor) -> Tensor:
+    """The (1, 2, 1, H·W) columns and rows of a (…, H, W) map, of the type and device of `kind`."""
     height, width = like.shape[-2:]
-    kind = like if kind is None else kind
     # `type_as`, because a trace would fix a `device=` for good.
     rows = torch.arange(height).type_as(kind).view(-1, 1).expand(height, width)
     columns = torch.arange(width).type_as(kind).view(1, -1).expand(height, width)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
-from uod_plugin.nn.anchor_detect import AnchorDetect, cell_indices
+from uod_plugin.nn.anchor_detect import AnchorDetect
 from uod_plugin.nn.row import Row
 
 MAX_LOG_SCALE = 4.0
@@ -104,8 +104,8 @@ class RetinaDetect(AnchorDetect):
 
     def prior_boxes(self, like: Tensor, level: int) -> tuple[Tensor, Tensor]:
         """In pixels, the (1, 2, 1, H·W) centres and (1, 2, 9, 1) sizes of the priors of a (…, H, W) map."""
-        sizes = self.priors[level].type_as(like).t().reshape(1, 2, self.na, 1)
-        return cell_indices(like) * (self.stride[0] * 2**level), sizes
+        cells, sizes = self.grid(like, level)
+        return cells * (self.stride.tolist()[0] * 2**level), sizes
 
     def _detections(self, logits: Tensor, level: int) -> Tensor:
         """(B, 9, 4 + nc, H, W) to (B, 4 + nc, 9·H·W)."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Hashable, Iterable, Sequence
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.common.files import digest
+from uod_plugin.common.files import digest, name_key
 from uod_plugin.common.text import printable
 from uod_plugin.data.folders import is_image, walk
 from uod_plugin.survey.cameras import chapter_named, chapter_of, is_preview
@@ -99,10 +99,12 @@ def find_recordings(paths: Sequence[Path]) -> tuple[list[Recording], list[str]]:
     videos = [file for file in named if not is_image(file)] + list(filter(is_video, files))
     chapters, orphans = chapters_of(videos + list(filter(is_preview, files)))
     lists = [[video_at(file, root) for file in found] for found in chapters]
-    stems = Counter(_stem(videos) for videos in lists)
-    recordings = [Recording(_stem(one) if stems[_stem(one)] == 1 else one[0].name, tuple(one)) for one in lists]
+    stems = Counter(name_key(_stem(videos)) for videos in lists)  # files are named after recordings
+    recordings = [
+        Recording(_stem(one) if stems[name_key(_stem(one))] == 1 else one[0].name, tuple(one)) for one in lists
+    ]
     albums, notes = _albums(list(filter(is_image, named + files)), {file.parent for file in videos}, root)
-    recordings += [replace(one, name=f"{one.name} photos") if one.name in stems else one for one in albums]
+    recordings += [replace(one, name=f"{one.name} photos") if name_key(one.name) in stems else one for one in albums]
     others = sorted(set(filter(_may_be_footage, files)) - set(named))
     if not recordings:
         raise UodError(f"{paths[0]}: holds no videos" + (f"; name {others[0]} itself if it is one" if others else ""))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterable, Iterator
 
-from uod_plugin.common.files import atomic_file, atomic_files, check_replaceable, digest, with_ending
+from uod_plugin.common.files import atomic_file, atomic_files, check_replaceable, digest, name_key, with_ending
 from uod_plugin.common.progress import watched
 from uod_plugin.common.tables import open_csv, write_rows
 from uod_plugin.survey.campaign import Campaign
@@ -139,7 +139,9 @@ class _Files:
         with suppress(OSError, ValueError, TypeError):
             self._earlier = dict(json.loads(self._list.read_text()))
         self._current = dict.fromkeys(tables, "")
-        self._stems = Counter(os.path.splitext(video.name)[0] for one in survey.recordings for video in one.videos)
+        self._stems = Counter(
+            name_key(os.path.splitext(video.name)[0]) for one in survey.recordings for video in one.videos
+        )
         self._uses = Counter(video.name for one in survey.recordings for video in one.videos)
         self._drawn: dict[str, str] = {}  # what each recording's annotated video would show
 
@@ -158,7 +160,7 @@ class _Files:
 
     def _stem(self, video: str, recording: str) -> str:
         stem = os.path.splitext(video)[0]
-        stem = stem if self._stems[stem] == self._uses[video] else video
+        stem = stem if self._stems[name_key(stem)] == self._uses[video] else video
         return stem if self._uses[video] == 1 else f"{file_name(recording)}/{stem}"  # a sheet may cut it into several
 
     def remove_the_rest(self) -> None:
