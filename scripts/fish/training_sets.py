@@ -85,7 +85,9 @@ def write_sets(data: Path, out: Path, *, with_teacher: bool) -> None:
         _write(out / "ozfish", image.name, image, _unlabelled(taught[image.name], [], SURE))
 
 
-def _unlabelled(rows: list[dict[str, str]], known: list[Any], sure: tuple[float, float]) -> list[tuple[int, np.ndarray]]:
+def _unlabelled(
+    rows: list[dict[str, str]], known: list[Any], sure: tuple[float, float]
+) -> list[tuple[int, np.ndarray]]:
     """The teacher's boxes that are neither a second box on a `known` or surer animal, nor a part of one."""
     taken, found = np.reshape(known, (-1, 4)), []
     for row in sorted(rows, key=lambda row: -float(row["score"])):
