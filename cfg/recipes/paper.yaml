@@ -1,6 +1,6 @@
 # The recipe of the YOLO-UOD paper, section 4.1:
 #   yolo train model=yolo-uod.yaml data=brackish.yaml cfg=cfg/recipes/paper.yaml
-# The paper also starts from an ImageNet backbone, which you must bring with pretrained=.
+# The paper starts from an ImageNet backbone; ours is the packaged one, unless you give pretrained=.
 imgsz: 416
 epochs: 100
 patience: 0

@@ -5,7 +5,6 @@ data: brackish.yaml
 seeds: [0, 1, 2] # the paper has one run a row, which cannot tell a gain from luck
 options:
   cfg: cfg/recipes/paper.yaml
-  # pretrained: yolov4-tiny.conv.29 # the paper starts from a trained backbone, and none ships here
 models:
   - {label: YOLOv4-tiny, model: yolov4-tiny.yaml}
   - {label: with SymDilaConv, model: yolov4-tiny-dila.yaml}

@@ -4,7 +4,7 @@ title: YOLO-UOD, comparison
 data: brackish.yaml
 options:
   cfg: cfg/recipes/paper.yaml
-  pretrained: false # the paper starts from ImageNet backbones, but only RetinaNet would find one by itself
+  pretrained: false # the paper starts from ImageNet backbones, but YOLOv3 and YOLOv5 have no starting weights here
 models:
   - {label: RetinaNet, model: retinanet.yaml}
   - {label: YOLOv3, model: yolov3-anchor.yaml}

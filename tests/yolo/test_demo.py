@@ -19,7 +19,7 @@ def test_the_bare_command_learns_the_demo_and_says_what_it_is(demo_run):
     with open(demo_run.folder / "results.csv") as results:
         assert float(list(csv.DictReader(results))[-1]["metrics/mAP50(B)"]) >= 0.5
     assert "this is a demo" in demo_run.output
-    assert "the backbone starts from random weights" in demo_run.output
+    assert "start from the packaged csp-tiny.npz" in demo_run.output
     assert "coco" not in demo_run.output
 
 

@@ -12,10 +12,14 @@ from ultralytics.nn.modules import Bottleneck, Conv
 from ultralytics.utils import LOGGER, RANK
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.integration.lookup import WEIGHTS
 from uod_plugin.integration.ownership import has_our_layers
 from uod_plugin.motion.background import CHANNELS
 from uod_plugin.nn import AnchorDetect, CSPTiny
 from uod_plugin.nn.darknet import EPS, Shape, is_darknet, read_darknet
+
+CSP_TINY = WEIGHTS / "csp-tiny.npz"
+"""The layers that YOLO-UOD, YOLOv4-tiny and both ablations share, as `scripts/backbone/build.py` trains them."""
 
 
 def start_from(model: Any, checkpoint: Any, pretrained: Any) -> None:
@@ -33,6 +37,9 @@ def start_from(model: Any, checkpoint: Any, pretrained: Any) -> None:
             backbone.load_pretrained()
             filled.append(backbone)
             LOGGER.info(f"{backbone.name}: starts from its published weights")
+        if count := load_csp_tiny(model):
+            LOGGER.info(f"layers 0 to {count - 1} start from the packaged {CSP_TINY.name}; the others start afresh")
+            return
     if RANK <= 0 and has_our_layers(model.yaml):
         _warn_of_random_backbone(model, loaded | {id(p) for module in filled for p in module.parameters()})
 
@@ -53,6 +60,22 @@ def load_first_filters(model: Any, source: dict[str, Any]) -> set[int]:
     else:
         return set()
     return {id(weight)}
+
+
+def load_csp_tiny(model: Any) -> int:
+    """Fill the first layers if they are YOLOv4-tiny's, with any input channels, and return how many those are."""
+    if not any(isinstance(layer, CSPTiny) for layer in model.model):
+        return 0
+    with np.load(CSP_TINY) as file:
+        packaged = {f"model.{name}": torch.from_numpy(file[name]).float() for name in file.files}
+    ours, (first, *others) = model.state_dict(), packaged
+    if any(name not in ours or ours[name].shape != packaged[name].shape for name in others):
+        return 0
+    names = others if ours[first].shape != packaged[first].shape else packaged
+    if names is others and not load_first_filters(model, packaged):
+        return 0
+    model.load_state_dict({name: packaged[name] for name in names}, strict=False)
+    return int(others[-1].split(".")[1]) + 1
 
 
 def load_darknet(model: Any, path: Path) -> list[Any]:
