@@ -5,7 +5,7 @@
 
 DeepFish has boxes and no tracks, so the reference tracks are model-labelled: its boxes are linked by overlap at the
 full rate, by code that shares nothing with either tracker. A clip is cut wherever its frame numbers jump. The lower
-rate takes every fifth frame, once from each of the five starts. ByteTrack runs with the settings that `yolo track`
+rate takes every fifth frame, once from each of the five starts. ByteTrack runs with the settings that the plugin
 gives it for our weights. On test it fails unless, from the model's boxes, we make at most half of ByteTrack's switches
 at 5 frames a second and no more at the full rate, with no lower IDF1.
 """

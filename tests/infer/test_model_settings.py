@@ -37,7 +37,13 @@ def test_the_input_follows_the_source_within_the_model_s_range(frame, imgsz, can
 
 @pytest.mark.parametrize(
     ("stored", "options"),
-    [(0.12, {}), (0.3, {"conf": 0.12}), (0.12, {"tracker": "botsort.yaml"}), (0.12, {"tracker": "tracktrack.yaml"})],
+    [
+        (0.12, {}),
+        (0.12, {"tracker": "bytetrack.yaml"}),
+        (0.3, {"conf": 0.12}),
+        (0.12, {"tracker": "botsort.yaml"}),
+        (0.12, {"tracker": "tracktrack.yaml"}),
+    ],
 )
 def test_weights_whose_scores_are_low_are_tracked_from_the_run_s_threshold(released, tmp_path, stored, options):
     faint = with_settings(released / "uod-fish.pt", tmp_path / "faint.pt", calibration=[0.5, -2.0], conf=stored)
@@ -51,7 +57,7 @@ def test_a_tracker_file_of_the_user_s_own_keeps_its_thresholds(released, tmp_pat
     monkeypatch.chdir(tmp_path)
     YAML.save("bytetrack.yaml", {**YAML.load(ROOT / "cfg" / "trackers" / "bytetrack.yaml"), "new_track_thresh": 0.9})
     model = YOLO(with_settings(released / "tiny.pt", tmp_path / "tiny.pt", conf=0.1))
-    model.track(np.zeros((96, 96, 3), np.uint8), verbose=False)
+    model.track(np.zeros((96, 96, 3), np.uint8), tracker="bytetrack.yaml", verbose=False)
     assert model.predictor.trackers[0].args.new_track_thresh == 0.9
 
 

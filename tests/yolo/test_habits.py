@@ -150,7 +150,7 @@ def test_a_solution_uses_the_model_s_settings_unless_it_is_given_others(released
     checkpoint = torch.load(released / "uod-fish.pt", weights_only=False)
     checkpoint["model"].yaml["conf"], checkpoint["train_args"]["imgsz"] = 0.4, 160
     torch.save(checkpoint, tmp_path / "own.pt")
-    assert settings(tmp_path / "own.pt") == (160, 0.4, "bytetrack.yaml")
+    assert settings(tmp_path / "own.pt") == (160, 0.4, "uod-track.yaml")
     assert settings(tmp_path / "own.pt", imgsz=96, conf=0.25, tracker="botsort.yaml") == (96, 0.25, "botsort.yaml")
     assert settings(released / "tiny.onnx")[0] == YOLO(released / "tiny.pt").overrides["imgsz"]
     assert settings("yolo11n.yaml") == (640, 0.25, "tracktrack.yaml")

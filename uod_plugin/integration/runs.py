@@ -96,7 +96,7 @@ def predict(
         arguments.setdefault("max_det", yolo.overrides.get("max_det", MAX_DET))
         if arguments.get("mode") == "track":
             # The stock default starts no track below a score of 0.7.
-            arguments.setdefault("tracker", yolo.overrides.get("tracker", "bytetrack.yaml"))
+            arguments.setdefault("tracker", yolo.overrides.get("tracker", "uod-track.yaml"))
     return stock(source, stream, _with_options(UodPredictor, predictor or DetectionPredictor, options), **arguments)
 
 
