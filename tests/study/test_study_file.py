@@ -218,3 +218,16 @@ def test_the_report_says_if_test_repeats_val(here):
     data.write_text(data.read_text().replace("images/test", "images/val"))
     planned(here)
     assert "'test' repeats 'val'" in (here / "out/report.md").read_text()
+
+
+def test_a_folder_of_the_first_release_keeps_its_runs_and_their_random_start(here):
+    def job(**options):
+        return planned(here, models=["yolov4-tiny.yaml"], options={"imgsz": 32, **options})[0].job
+
+    new = job()
+    assert "pretrained" not in new.options and job().training == new.training
+    (here / "out" / "study.json").write_text('{"format": 1}')
+    old = job()
+    assert old.options["pretrained"] is False and old.training != new.training
+    assert old.training == "8d21834d264403b5"  # as 0.1.0 names this run
+    assert "start from random weights" in (here / "out" / "report.md").read_text()

@@ -16,6 +16,7 @@ from uod_plugin.study import fingerprints, option_checks, training
 from uod_plugin.study.datasets import Data
 from uod_plugin.study.spec import Study, Variant
 from uod_plugin.study.store import Job
+from uod_plugin.train.pretrained import CSP_TINY, load_csp_tiny
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Setup:
     model: str
     contents: Any
     options: Mapping[str, Any]
+    takes_packaged_start: bool
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,9 @@ def check_models(study: Study, *, trains_here: bool) -> list[Setup]:
             if options.get("val") is False and study.checkpoint == "best":
                 raise UodError("with val=false no epoch is known to be the best; set `checkpoint: last`")
             option_checks.check_fit(open_model(model), options, trains_here=trains_here)
-        setups.append(Setup(variant, model, training.contents_of(open_model(model)), options))
+        yolo = open_model(model)
+        packaged = options.get("pretrained", True) is True and not yolo.ckpt and load_csp_tiny(yolo.model) > 0
+        setups.append(Setup(variant, model, training.contents_of(yolo), options, packaged))
     return setups
 
 
@@ -68,17 +72,24 @@ def _locate(study: Path, model: Path) -> str:
     return str(model)
 
 
-def runs_of(study: Study, setups: Sequence[Setup], splits: Sequence[Data], out: Path) -> list[Run]:
+def runs_of(
+    study: Study, setups: Sequence[Setup], splits: Sequence[Data], out: Path, *, packaged_start: bool
+) -> list[Run]:
     """Seed by seed and split by split, so that a study that is cut short has whole comparisons."""
     runs: dict[str, Run] = {}
     for seed in study.seeds:
         for data in splits:
             for setup in (setup for setup in setups if setup.variant.entry in data.entries):
+                options = named = setup.options
+                if setup.takes_packaged_start and packaged_start:
+                    named = {**options, "pretrained": str(CSP_TINY)}
+                elif setup.takes_packaged_start:  # or one table would hold runs from two starts
+                    options = {**options, "pretrained": False}
                 job = Job(
                     out=str(out),
                     cwd=str(Path.cwd()),
                     model=setup.model,
-                    options=setup.options,
+                    options=options,
                     data=str(data.file),
                     parts=data.parts,
                     seed=seed,
@@ -86,7 +97,7 @@ def runs_of(study: Study, setups: Sequence[Setup], splits: Sequence[Data], out: 
                     by=study.by,
                     conf=study.conf,
                     name=f"{re.sub(r'[^A-Za-z0-9_-]+', '-', Path(setup.model).stem)[:60]}-seed{seed}",
-                    training=fingerprints.of_training(setup.contents, setup.options, data.parts, seed),
+                    training=fingerprints.of_training(setup.contents, named, data.parts, seed),
                     scoring=fingerprints.of_values(data.parts, data.groups, study.checkpoint, study.conf),
                 )
                 run = Run(setup.variant.label, data.name, job)

@@ -40,16 +40,18 @@ def run_study(
             sources.append(datasets.open_source(split, folder))
 
     with locked_folder(folder):
-        store.write_json(folder / store.MARKER, {"format": store.FORMAT})
+        packaged_start = store.mark(folder)
         splits = []
         for split, source in zip(spec.splits, sources):
             with plan.blamed_on(spec, f"the split {quoted(split.name)}"):
                 splits += datasets.prepare(split, source, spec.by, folder)
         if len({one.name for one in splits}) < len(splits):
             raise UodError(f"{spec.file}: a split has the name of another's fold; rename it")
-        runs = plan.runs_of(spec, setups, splits, folder)
+        runs = plan.runs_of(spec, setups, splits, folder, packaged_start=packaged_start)
         stored = {run.job.training: store.read_result(run.job) for run in runs}
         notes = [f"Split {one.name}: {note}" for one in splits for note in one.notes]
+        if not packaged_start and any(setup.takes_packaged_start for setup in setups):
+            notes.append("All runs in this folder start from random weights. A new --out takes the packaged start.")
         outcome = Outcome(spec, runs, {key: result for key, result in stored.items() if result}, notes)
         write_report(outcome, folder)
         if train and outcome.missing:

@@ -82,6 +82,13 @@ def check_folder(out: Path) -> None:
         raise UodError(f"{out}: is neither empty nor a study's folder; choose another")
 
 
+def mark(out: Path) -> bool:
+    """Make it a study's folder, and return whether its runs take packaged starting weights. Those of 0.1.0 had none."""
+    if not (out / MARKER).exists():
+        write_json(out / MARKER, {"format": FORMAT, "packaged_start": True})
+    return bool(read_json(out / MARKER).get("packaged_start"))
+
+
 def read_result(job: Job) -> Optional[Result]:
     if not job.result_file.exists():
         return None
