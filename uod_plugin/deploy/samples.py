@@ -10,14 +10,15 @@ import numpy as np
 from uod_plugin.common.images import Shape, fitted
 from uod_plugin.data.demo import draw_scene
 from uod_plugin.deploy.runner.video_file import VideoFile
-from uod_plugin.infer.letterbox import resized
+from uod_plugin.infer.letterbox import resized, shown_shape
 
 DRAWN, FILMED, FRAMES_APART = 3, 3, 15
 
 
 def filmed(source: Path) -> list[np.ndarray]:
-    """A few frames from the start of a video, or a photo."""
-    return [frame.image for frame in islice(VideoFile(source), 0, FILMED * FRAMES_APART, FRAMES_APART)]
+    """A few frames from the start of a video, or a photo, in their true shape."""
+    frames = islice(VideoFile(source), 0, FILMED * FRAMES_APART, FRAMES_APART)
+    return [resized(frame.image, shown_shape(frame.image.shape, frame.pixel_aspect)) for frame in frames]
 
 
 def sample_images(frames: list[np.ndarray], shape: Shape) -> dict[str, np.ndarray]:

@@ -118,10 +118,8 @@ class Detector:
     def _letterbox(self, image: np.ndarray, pixel_aspect: float = 1.0) -> Letterbox:
         if not isinstance(image, np.ndarray) or image.shape[2:] != (3,) or not image.size:
             raise UodError(f"an image must be a (height, width, 3) BGR array, not {getattr(image, 'shape', image)!r}")
-        grey = self.info.channels == 1
-        shown = image.shape[0], max(round(image.shape[1] * pixel_aspect), 1)
-        layout = self.info.layout(shown, self._imgsz, self._rect)
-        letterbox = Letterbox(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if grey else image, *layout)
+        image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if self.info.channels == 1 else image
+        letterbox = self.info.letterbox(image, self._imgsz, self._rect, pixel_aspect)
         if self.backend.restore:
             letterbox.image = self.backend.restore(letterbox.image)
         return letterbox

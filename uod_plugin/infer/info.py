@@ -7,7 +7,7 @@ import numpy as np
 
 from ..common.errors import UodError
 from ..common.images import Shape, as_shape, fitted
-from .letterbox import Letterbox, rounded_up
+from .letterbox import Letterbox, rounded_up, shown_shape
 
 CONF, IOU = 0.25, 0.7  # the defaults of `yolo predict`
 STORED = ("conf", "iou", "suppress_parts", "calibration", "min_imgsz")
@@ -107,8 +107,8 @@ class ModelInfo(NamedTuple):
         shape = fitted(frame, size)
         return shape, rounded_up(shape, self.stride) if rect and not self.static else size
 
-    def letterbox(self, frame: np.ndarray, imgsz: Size = None, rect: bool = True) -> Letterbox:
-        return Letterbox(frame, *self.layout(frame.shape, imgsz, rect))
+    def letterbox(self, frame: np.ndarray, imgsz: Size = None, rect: bool = True, pixel_aspect: float = 1) -> Letterbox:
+        return Letterbox(frame, *self.layout(shown_shape(frame.shape, pixel_aspect), imgsz, rect))
 
     def check_size(self, imgsz: Size, model: object) -> None:
         """Refuse an `imgsz` that the export named `model` cannot take."""

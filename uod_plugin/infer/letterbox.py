@@ -12,6 +12,11 @@ def rounded_up(shape: Sequence[int], stride: int) -> Shape:
     return shape[0] + -shape[0] % stride, shape[1] + -shape[1] % stride
 
 
+def shown_shape(stored: Sequence[int], pixel_aspect: float) -> Shape:
+    """The height and width of a frame on a screen, if its pixels are `pixel_aspect` times as wide as high."""
+    return stored[0], max(round(stored[1] * pixel_aspect), 1)
+
+
 def resized(image: np.ndarray, shape: Shape) -> np.ndarray:
     """As (H, W, C) uint8, in an array of its own: a camera may use its buffer again."""
     image = cv2.resize(image, shape[::-1], interpolation=cv2.INTER_LINEAR).reshape(*shape, -1)

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import Any, Callable, Generator, Iterator, List, Tuple
+from typing import Any, Generator, Iterator, List, Tuple
 
 import cv2
 import numpy as np
@@ -19,7 +19,7 @@ from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.images import read_image
 from uod_plugin.infer.letterbox import Letterbox
-from uod_plugin.models.video_frames import frames_with_inputs
+from uod_plugin.models.video_frames import Fit, frames_with_inputs
 from uod_plugin.motion.stills import Stills
 from uod_plugin.video import VIDEO_SUFFIXES, VideoReader
 
@@ -39,9 +39,9 @@ class FileLoader(loaders.LoadImagesAndVideos):
     count: int
     nf: int
     frame: int
-    blank = False
+    blank, pixel_aspect = False, 1.0
 
-    def __init__(self, *args: Any, look_ahead: int | None, letterbox: Callable[[np.ndarray], Letterbox]) -> None:
+    def __init__(self, *args: Any, look_ahead: int | None, letterbox: Fit) -> None:
         self.look_ahead, self._letterbox = look_ahead, letterbox
         self.source_type, self.frames = loaders.SourceTypes(), 0
         self.letterboxes: list[Letterbox] | None = None
@@ -92,7 +92,7 @@ class FileLoader(loaders.LoadImagesAndVideos):
                 paths.append(self.files[place])
                 lines.append(f"image {place + 1}/{self.nf} {paths[-1]}: ")
         if self._stills:
-            self.letterboxes = list(map(self._letterbox, images))
+            self.letterboxes = [self._letterbox(image, 1) for image in images]
             for path, one in zip(paths, self.letterboxes):
                 one.image = self._stills.stacked(Path(path), one.image, self._neighbour)
         if images:
@@ -107,7 +107,7 @@ class FileLoader(loaders.LoadImagesAndVideos):
 
     def _neighbour(self, file: Path) -> np.ndarray | None:
         with suppress(UodError):  # one that cannot be read is reported in its own turn
-            return self._letterbox(read_image(file)).image
+            return self._letterbox(read_image(file), 1).image
         return None
 
     def _video(self, path: str) -> Generator[Batch, None, None]:
@@ -116,6 +116,7 @@ class FileLoader(loaders.LoadImagesAndVideos):
             self.frames = round((video.duration_s or 0) * self.fps)
             frames = frames_with_inputs(video, self.vid_stride, self.look_ahead, self._letterbox, self.blank)
             for first in frames:
+                self.pixel_aspect = float(video.pixel_aspect)  # a rotation shows only in the first frame
                 is_large = not self.blank and first[1].nbytes > LARGE_IMAGE_BYTES
                 batch = [first, *islice(frames, (self.bs if is_large else self.video_batch) - 1)]
                 self.stamps, images, letterboxes = map(list, zip(*batch))

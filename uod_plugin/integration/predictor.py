@@ -117,22 +117,26 @@ class UodPredictor(DetectionPredictor):
 
     def pre_transform(self, im: list[np.ndarray]) -> list[np.ndarray]:
         """Restoration leaves the letterbox's padding out, so this equals restoring before padding."""
-        if self.motion or self.info.min_imgsz:
+        if self.motion or self.info.min_imgsz or self._pixel_aspect != 1:
             self._letterboxes = getattr(self.dataset, "letterboxes", None) or self._with_backgrounds(im)
             height, width = np.max([one.canvas for one in self._letterboxes], 0).tolist()
             for one in self._letterboxes:
                 one.canvas = height, width
             padded = [one.padded() for one in self._letterboxes]
         else:
-            padded = super().pre_transform(im)
+            self._letterboxes, padded = [], super().pre_transform(im)
         if not (self.restoration or is_auto(self.restore)):
             return padded
         sizes = [max(one.image.shape[:2]) for one in self._letterboxes] or [max(self.imgsz)] * len(im)
         found = (self.restoration or self._search(path, image) for path, image in zip(self.batch[0], im))
         return [one.at_size(size)(np.ascontiguousarray(image)) for one, size, image in zip(found, sizes, padded)]
 
-    def _letterbox(self, image: np.ndarray) -> Letterbox:
-        return self.info.letterbox(image, None if self.info.min_imgsz else self.imgsz, self.args.rect)
+    def _letterbox(self, image: np.ndarray, pixel_aspect: float) -> Letterbox:
+        return self.info.letterbox(image, None if self.info.min_imgsz else self.imgsz, self.args.rect, pixel_aspect)
+
+    @property
+    def _pixel_aspect(self) -> float:
+        return getattr(self.dataset, "pixel_aspect", 1.0)
 
     @property
     def _in_loop(self) -> bool:
@@ -141,7 +145,7 @@ class UodPredictor(DetectionPredictor):
 
     def _with_backgrounds(self, images: list[np.ndarray]) -> list[Letterbox]:
         """For all sources but `FileLoader`. A live one has only earlier frames, and an array is a photo."""
-        letterboxes = list(map(self._letterbox, images))
+        letterboxes = [self._letterbox(image, self._pixel_aspect) for image in images]
         if not self.motion:
             return letterboxes
         scaled, look_ahead = [one.image for one in letterboxes], self.motion.look_ahead
@@ -211,7 +215,7 @@ class UodPredictor(DetectionPredictor):
             self.dataset.save(save_path, self.plotted_img)
             return
         if self.dataset.mode != "image":
-            self.plotted_img: np.ndarray = self._saved.add(save_path, self.plotted_img)
+            self.plotted_img: np.ndarray = self._saved.add(save_path, self.plotted_img, self._pixel_aspect)
         super().save_predicted_images(save_path, frame)
         if self.dataset.mode == "image":
             require_saved(save_path.with_suffix(".jpg"))

@@ -11,6 +11,7 @@ from ultralytics.engine.results import Results
 from ultralytics.utils import MACOS
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.infer.letterbox import shown_shape
 
 
 class VideoResults(Results):
@@ -36,10 +37,10 @@ class SavedVideos:
         self._sizes: dict[Path, tuple[int, ...]] = {}
         self._frames: Counter[Path] = Counter()
 
-    def add(self, path: Path, image: np.ndarray) -> np.ndarray:
-        """Count a frame of the video that Ultralytics saves for `path`, and give it the size of the first."""
+    def add(self, path: Path, image: np.ndarray, pixel_aspect: float) -> np.ndarray:
+        """Count a frame of the video that Ultralytics saves for `path`, and give it the true shape of the first."""
         file = path.with_suffix(".mp4" if MACOS else ".avi")
-        height, width = self._sizes.setdefault(file, image.shape[:2])
+        height, width = self._sizes.setdefault(file, shown_shape(image.shape, pixel_aspect))
         self._frames[file] += 1
         return image if image.shape[:2] == (height, width) else cv2.resize(image, (width, height))
 

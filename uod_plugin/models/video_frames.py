@@ -13,9 +13,11 @@ from uod_plugin.video import Frame, VideoReader
 
 MOST_HELD_BYTES = 512 << 20  # of frames that wait for their background; larger ones are decoded a second time
 
+Fit = Callable[[np.ndarray, float], Letterbox]  # from an image and its pixel aspect
+
 
 def frames_with_inputs(
-    video: VideoReader, stride: int, look_ahead: int | None, fit: Callable[[np.ndarray], Letterbox], blank: bool
+    video: VideoReader, stride: int, look_ahead: int | None, fit: Fit, blank: bool
 ) -> Iterator[tuple[tuple[int, float], np.ndarray, Letterbox | None]]:
     """Each frame's number and time, its image, and with `look_ahead` a motion model's input.
 
@@ -28,7 +30,7 @@ def frames_with_inputs(
 
     def scaled(frame: Frame) -> tuple[np.ndarray, Any]:
         # A frame that waits is converted again afterwards: its BGR pixels would take twice the memory.
-        letterbox = fit(frame.to_image() if look_ahead else frame.image)
+        letterbox = fit(frame.to_image() if look_ahead else frame.image, frame.pixel_aspect)
         is_held = not blank and frame.nbytes * (look_ahead // stride) <= MOST_HELD_BYTES
         return letterbox.image, (frame.index, frame.time_s, frame if is_held else None, letterbox)
 

@@ -13,7 +13,7 @@ import cv2
 from ...common.cores import core_count
 from ...common.errors import UodError
 from ...infer import Backend, Counts, Detector, Line, ModelInfo, open_backend
-from ...infer.letterbox import rounded_up
+from ...infer.letterbox import rounded_up, shown_shape
 from ...infer.live import LiveSource, Recorder, is_live
 from ...motion.background import LOOK_AHEAD, MAX_LOOK_AHEAD
 from .folder import Folder
@@ -145,7 +145,8 @@ def _class_ids(lists: Iterable[str], names: Sequence[str]) -> List[int]:
 def _with_advice(frames: Iterable[Any], info: ModelInfo) -> Iterator[Any]:
     for count, frame in enumerate(frames):
         if not count:
-            (height, width), (scaled, canvas) = frame.image.shape[:2], info.layout(frame.image.shape)
+            height, width = shown_shape(frame.image.shape, getattr(frame, "pixel_aspect", 1))
+            scaled, canvas = info.layout((height, width))
             if rounded_up(scaled, info.stride) != canvas:
                 say(
                     f"note: the input is {canvas[1]}x{canvas[0]} and the frames are {width}x{height}, so they get more "
@@ -167,9 +168,11 @@ def _load(home: Optional[Path], args: argparse.Namespace, workers: int, threads:
 def _parser(description: str, home: Optional[Path]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     choice = parser.add_mutually_exclusive_group(required=home is None)
-    choice.add_argument("--model", type=Path, help="an ONNX file, a TensorRT engine or an OpenVINO folder")
+    choice.add_argument("--model", type=Path, help="an ONNX file, a TensorRT engine, or an OpenVINO or NCNN folder")
     if home:
-        choice.add_argument("--backend", choices=("tensorrt", "onnx"), help="default: TensorRT where it is installed")
+        choice.add_argument(
+            "--backend", choices=("tensorrt", "onnx"), help="default: NCNN on a Pi, else TensorRT if any"
+        )
     return parser
 
 
