@@ -190,6 +190,14 @@ def test_the_page_follows_the_camera_and_the_runner_down_and_up(dive, cameras, s
     assert not errors
 
 
+def test_a_viewer_s_picture_ends_with_the_view():
+    with View("0", [], None) as view:
+        picture = fetch(view.url + "video.mjpg", timeout=60)
+        assert picture.read(9) == b"--frame\r\n"
+    with picture:
+        assert len(picture.read(100_000)) < 100_000  # which is about six pictures
+
+
 def test_a_class_name_stays_text_on_the_page(page, squares):
     name = "<img src=x onerror='document.title=1'>sjøstjerne"
     with View("0", [name], None) as view:
@@ -212,13 +220,15 @@ def test_the_example_tracks_a_stream_in_ten_lines(cameras, interpreter, bundle, 
     assert "{0: {'now': 2, 'maxn': 2, 'total': 2}, 1: {'now': 1," in printed[-1]
 
 
-def test_systemd_accepts_the_unit_and_the_runner_its_command(on_board, bundle, tmp_path):
+def test_systemd_accepts_the_unit_and_the_runner_its_command(on_board, cameras, bundle, tmp_path):
     if not shutil.which("systemd-analyze"):
         pytest.skip("needs systemd-analyze")
     unit = shutil.copy(bundle / "uod-live.service", tmp_path)
     done = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     command = re.search("ExecStart=.*run.py (.*)", (bundle / "uod-live.service").read_text())[1]
-    command = command.replace("0.0.0.0:4800", "127.0.0.1:23599").replace("8080", "0").replace("inf", "0.1")
+    command = command.replace("8080", "0").replace("inf", "0.1")
+    command, count = re.subn(r"udp://\S+", f"udp://127.0.0.1:{cameras.free_port()}", command)
+    assert count == 1
     options = shlex.split(command.replace("/var/lib/uod", shlex.quote(str(tmp_path))))
     assert "gives no frames" in on_board("3.6", bundle / "run.py", *options, ok=False).stderr

@@ -1,7 +1,9 @@
 import json
 import queue
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import time
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import cv2
 import numpy as np
@@ -77,6 +79,28 @@ def test_it_reconnects_and_adds_to_its_file(on_board, version, bundle, camera, s
     assert frames[0]["boxes"] == [] and frames[-1]["boxes"] and frames[-1]["frame"] == 11
     assert "connecting again" in done.stderr and "connected after" in done.stderr and "gives no frames" in done.stderr
     assert "secret" not in done.stderr
+
+
+@pytest.fixture
+def served(tmp_path):
+    """The address of `tmp_path`."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+def test_a_finished_video_on_a_server_gives_every_frame_once_at_its_own_rate(served, write_video, tmp_path):
+    video, frames = write_video(tmp_path / "a.mkv", greys(range(0, 250, 5))), []
+    for frame in live.LiveSource(served + "a.mkv"):
+        frames.append(frame)
+        time.sleep(0.005)  # far longer than it takes to decode
+    assert [frame.image.mean() for frame in frames] == pytest.approx(range(0, 250, 5), abs=4)
+    assert np.diff([frame.time_s for frame in frames]) == pytest.approx(1 / 25, abs=1e-4)
+
+    video.write_bytes(video.read_bytes()[: video.stat().st_size * 3 // 4])
+    with pytest.raises(UodError, match=r"only \d+ of its 50 frames could be read"):
+        list(live.LiveSource(served + "a.mkv"))
 
 
 def test_a_source_that_never_worked_is_an_error(on_board, bundle, camera):

@@ -43,6 +43,13 @@ def test_a_truncated_file_gives_what_it_has_and_fails(run, write_video, pictures
     assert 20 < len(done.frames) < 35 and "of the 60 that it states" in done.stderr
 
 
+@pytest.mark.parametrize("name", ["cut.ts", "cut.m2ts"])
+def test_a_transport_stream_that_ends_within_a_packet_fails(run, write_video, pictures, tmp_path, name):
+    video = write_video(tmp_path / name, pictures[:12])
+    video.write_bytes(video.read_bytes()[:-1000])
+    assert "it was cut short" in run(video, ok=False).stderr
+
+
 @pytest.mark.parametrize("codec", ["mpeg4", "libx264"])
 def test_a_variable_rate_keeps_every_frame_and_its_time(run, write_video, pictures, tmp_path, codec):
     times_ms = [40 * n if n < 12 else 480 + 120 * (n - 12) for n in range(24)]

@@ -238,6 +238,20 @@ def test_a_decoder_that_falls_behind_skips_to_a_key_frame(cameras, packets, monk
     assert [cameras.number_of(frame.image) for frame in frames] == [0, *range(45, 60)]
 
 
+@pytest.mark.parametrize("jump_s", [3e8, -600])
+def test_a_recording_lines_up_when_the_clock_is_set_between_key_frames(cameras, packets, tmp_path, jump_s):
+    """A board without a battery learns the time only once it has a network."""
+    frames, places = [f._replace(time_s=1.5e9 + n / 30 + jump_s * (n >= 20)) for n, f in enumerate(coded(packets))], []
+    with Recorder(tmp_path / "dive.mkv", print) as recorder:
+        for frame in frames:
+            recorder.add_coded(frame)
+            places.append(recorder.place(frame.time_s, (140, 240)))
+    with av.open(str(tmp_path / "dive.mkv")) as video:
+        kept = [(frame.time, cameras.number_of(frame.to_ndarray(format="bgr24"))) for frame in video.decode()]
+    assert np.array(kept) == pytest.approx(np.array([(n / 30, n) for n in range(60)]), abs=0.001)
+    assert places == [("dive.mkv", pytest.approx(n / 30, abs=0.001)) for n in range(60)]
+
+
 def test_the_jetson_s_pipeline_runs_in_gstreamer_with_software_in_the_place_of_its_hardware(cameras, packets, tmp_path):
     frames = coded(packets)
     assert frames[0].codec is H264

@@ -12,6 +12,9 @@ import av
 import numpy as np
 import pytest
 from ultralytics import YOLO
+from ultralytics.cfg import get_cfg
+
+from uod_plugin.models.streams import StreamLoader
 
 
 def test_yolo_track_outlasts_an_rtsp_outage_and_saves_true_times(cameras, weights, reef_stream, tmp_path):
@@ -41,7 +44,7 @@ def test_yolo_track_outlasts_an_rtsp_outage_and_saves_true_times(cameras, weight
     with av.open(str(file)) as video:
         frames = [(frame.time, frame.to_ndarray(format="bgr24").mean()) for frame in video.decode()]
     times_s, brightness = np.array(frames).T
-    assert len(frames) >= before + 9 and np.ptp(brightness) < 20  # none is black
+    assert len(frames) >= before + 9 and brightness.min() > 50  # none is black
     assert np.diff(times_s).min() > 0.025 and np.diff(times_s).max() >= 4
 
 
@@ -56,6 +59,12 @@ def test_results_from_a_udp_port_have_their_numbers_and_times_and_are_saved_so(c
     assert np.diff(times_s)[3:] == pytest.approx(np.diff(shown)[3:] % 60 / 30, rel=0.2)
     with av.open(str(next(tmp_path.glob("*.mkv")))) as video:
         assert [frame.time for frame in video.decode()] == pytest.approx(times_s - times_s[0], abs=0.001)
+
+
+def test_cameras_get_names_of_their_own_without_their_secrets():
+    cameras = [f"rtsp://127.0.0.1:1/user=admin_password=secret_channel={n}.sdp" for n in (1, 2)]
+    with closing(StreamLoader([*cameras, "udp://127.0.0.1:2"], get_cfg(), 3)) as loader:  # none is opened yet
+        assert loader.sources == ["rtsp___127_0_0_1_1_1", "rtsp___127_0_0_1_1_2", "udp___127_0_0_1_2"]
 
 
 def test_our_tracker_follows_what_bytetrack_loses_at_a_low_rate(squares_bundle, squares, write_video, tmp_path):

@@ -15,7 +15,7 @@ from ..common.errors import UodError
 from .backends import Backend, describe
 
 TO_DEVICE, TO_HOST = 1, 2  # cudaMemcpyKind
-# Below site-packages: NVIDIA's wheels for CUDA 13 and for earlier ones, and PyTorch's for Windows.
+# Where pip installs packages: NVIDIA's wheels for CUDA 13 and for earlier ones, and PyTorch's for Windows.
 _FROM_PIP = (
     "nvidia/*/lib/libcudart.so.*",
     "nvidia/*/bin/**/cudart64_*.dll",

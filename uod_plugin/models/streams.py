@@ -12,10 +12,9 @@ import cv2
 import numpy as np
 from ultralytics.data.loaders import LoadStreams, SourceTypes
 from ultralytics.utils import LOGGER
-from ultralytics.utils.ops import clean_str
 
 from uod_plugin.common.text import read_text
-from uod_plugin.infer.live import LiveFrame, LiveSource, Recorder, is_live
+from uod_plugin.infer.live import LiveFrame, LiveSource, Recorder, is_live, public_name
 
 BUFFERED = 30  # frames, with `stream_buffer=True`
 _YOUTUBE = re.compile(r"https?://((www\.)?youtube\.com|youtu\.be)/", re.IGNORECASE)
@@ -34,8 +33,9 @@ class StreamLoader(LoadStreams):
     def __init__(self, sources: list[str], args: Any, channels: int) -> None:
         self.mode, self.source_type, self.bs, self.count = "stream", SourceTypes(stream=True), len(sources), -1
         self.vid_stride, self.fps, self._is_grey = args.vid_stride, [30] * self.bs, channels == 1
-        # These names go into logs and file names, so they leave out the user and the password.
-        self.sources = [clean_str(re.sub(r"://.*@", "://", one)).replace(os.sep, "_") for one in sources]
+        # These go into logs and file names, where a dot would begin the suffix.
+        names = [re.sub(r"\W", "_", public_name(one)) for one in sources]
+        self.sources = [name if names.count(name) == 1 else f"{name}_{n}" for n, name in enumerate(names, 1)]
         self.stamps = [(-self.vid_stride, 0.0)] * self.bs
         self._saves_frames, self._stack = args.save_frames, ExitStack()
         kept = BUFFERED if args.stream_buffer else 1

@@ -116,9 +116,18 @@ class VideoFile:
             self.losses.append(f"{gaps} frames are missing between the {read} that could be read")
         if self.losses and not HAS_TIMES and not is_raw:
             self.losses.append(f"with OpenCV {cv2.__version__}, frame numbers and times after a loss are too low")
+        if _ends_within_a_packet(self.path):
+            self.losses.append("it was cut short")
 
     def _is_counted(self) -> bool:
         return self.path.suffix.lower() in COUNTED_SUFFIXES
+
+
+def _ends_within_a_packet(path: Path) -> bool:
+    """Of a transport stream, which states no length. Each packet begins with a G; in AVCHD a time stamp precedes it."""
+    with path.open("rb") as file:
+        start = file.read(1024)
+    return any(start[size - 188 :: size][:4] == b"GGGG" and path.stat().st_size % size for size in (188, 192))
 
 
 def _by_count(track: Track, read: int, step_s: float) -> float:

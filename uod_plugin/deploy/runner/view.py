@@ -34,7 +34,7 @@ class View:
         self._changed, self._drawing = threading.Condition(), threading.Lock()
         self._latest: Optional[Tuple[np.ndarray, Detections, NamedCounts, bool]] = None
         self._shown_s = self._drawn_s = float("-inf")
-        self._jpeg = b""
+        self._jpeg, self._is_closed = b"", False
         host, _, port = address.rpartition(":")
         try:
             self._server = _Server((host or "127.0.0.1", int(port)), _Handler)
@@ -52,6 +52,9 @@ class View:
     def __exit__(self, *_: object) -> None:
         self._server.shutdown()
         self._server.server_close()
+        self._is_closed = True
+        with self._drawing:  # a thread that is in OpenCV while Python ends would abort the process
+            pass
 
     def show(self, image: np.ndarray, found: Detections, counts: NamedCounts, is_damaged: bool) -> None:
         with self._changed:
@@ -68,6 +71,8 @@ class View:
     def next_jpeg(self, after_s: float) -> Tuple[bytes, float]:
         """A picture that was drawn later than `after_s`, and when it was."""
         with self._drawing:
+            if self._is_closed:
+                raise ConnectionAbortedError
             if self._drawn_s <= after_s or time.monotonic() - self._drawn_s > STALE_S:
                 time.sleep(max(self._drawn_s + 0.9 / MOST_FPS - time.monotonic(), 0))
                 with self._changed:  # a frame that has just been detected is the freshest

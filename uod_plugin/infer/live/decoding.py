@@ -54,13 +54,13 @@ class Decoding:
 
     def _run(self) -> None:
         decoder: Any = None
-        parameters: Tuple[bytes, ...] = ()
+        known: Tuple[bytes, ...] = ()
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting)
                 frame = self._waiting.popleft()[1]
             # OpenCV cannot follow a change of size, and no decoder should build on frames from before an outage.
-            is_new = frame is None or frame.is_first or (frame.is_key and frame.parameters[:2] != parameters)
+            is_new = frame is None or frame.is_first or (frame.is_key and frame.format != known)
             if decoder and (is_new or decoder.is_broken or (frame and frame.is_key and decoder.may_be_out_of_step)):
                 if self._in_hardware and decoder.is_broken and not decoder.has_worked:
                     self._say("the hardware decoder does not take this stream, so the CPU decodes it")
@@ -69,7 +69,7 @@ class Decoding:
             if frame is None:
                 return
             if not decoder and frame.is_key:
-                decoder, parameters = self._open(frame), frame.parameters[:2]
+                decoder, known = self._open(frame), frame.format
             if decoder:
                 decoder.push(frame)
 

@@ -16,6 +16,11 @@ class CodedFrame(NamedTuple):
     is_damaged: bool  # packets were lost since the last whole key frame
     is_first: bool  # since the sender began, or since frames had to be left out
 
+    @property
+    def format(self) -> Tuple[bytes, ...]:
+        """The parameter sets that fix its size and profile. The last kind, for pictures, may change at any time."""
+        return tuple(unit for unit in self.parameters if self.codec.kind(unit) != self.codec.parameter_sets[-1])
+
 
 class LiveFrame:
     """`index` counts the decoded frames, also those that were dropped as stale. `time_s` is a Unix time.

@@ -23,6 +23,7 @@ SYNC_S = 1.0  # at most this much is lost with the power
 MOST_WAITING_BYTES = 128 << 20
 JPEG_QUALITY = 90
 SPARE_BYTES = 64 << 20  # of the disk are left for the log
+LONGEST_GAP_S = 3600  # a longer one, or a step back, shows that the computer's clock was set
 
 
 class _Part:
@@ -66,9 +67,8 @@ class Recorder:
     def add_coded(self, frame: CodedFrame) -> None:
         """Keep a stream's frame as it came."""
         if frame.is_key or (self._parts and not self._needs_key):
-            kind = frame.parameters[: len(frame.codec.parameter_sets) - 1] if frame.is_key else self._parts[-1].kind
             data = matroska.frame_data(frame)
-            self._needs_key = not self._add(frame, kind, frame.time_s, data, len(data))
+            self._needs_key = not self._add(frame, frame.format, frame.time_s, data, len(data))
 
     def add_image(self, image: np.ndarray, time_s: float, wait: bool = False) -> None:
         """Keep a BGR image as a JPEG. With `wait`, a slow disk holds up the caller and loses nothing."""
@@ -78,7 +78,8 @@ class Recorder:
 
     def place(self, time_s: float, shape: Tuple[int, int]) -> Optional[Tuple[str, float]]:
         """The file that holds the frame of this time, and its time there. This also tells the file its frames' size."""
-        part = next((part for part in reversed(list(self._parts)) if part.start_s - 1e-4 <= time_s), None)
+        parts = reversed(list(self._parts))
+        part = next((part for part in parts if part.start_s - 1e-4 <= time_s < part.last_s + 1), None)
         if part is None or self._has_failed:
             return None
         part.shape = part.shape or shape
@@ -90,15 +91,16 @@ class Recorder:
             return False
         part = self._parts[-1] if self._parts else None
         is_key = frame is None or frame.is_key
-        if part is None or (
-            is_key and (kind != part.kind or not -1 < time_s - part.last_s < 3600)
-        ):  # the clock was set
+        has_jumped = part is not None and not -1 < time_s - part.last_s < LONGEST_GAP_S
+        if part is None or (is_key and (kind != part.kind or has_jumped)):
             part = _Part(self._free_name(), frame, time_s, kind)
             part.shape = None if frame else data.shape[:2]
             self._parts.append(part)
+        elif has_jumped:  # no file can begin with this frame, so it follows on from the last
+            part.start_s += time_s - part.last_s - 1 / 30
         part.last_s = time_s
         self._given_bytes += size
-        self._jobs.put((part, data, time_s, is_key, size))
+        self._jobs.put((part, data, time_s - part.start_s, is_key, size))
         return True
 
     def _free_name(self) -> Path:
@@ -150,10 +152,10 @@ class _File:
         self._file = part.path.open("xb")
         self._file.write(matroska.header(part.key, part.start_s, self._shape))
 
-    def add(self, data: Any, time_s: float, is_key: bool) -> None:
+    def add(self, data: Any, video_s: float, is_key: bool) -> None:
         if isinstance(data, np.ndarray):
             data = cv2.imencode(".jpg", data, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1].tobytes()
-        self._file.write(matroska.cluster(data, time_s - self.part.start_s, is_key))
+        self._file.write(matroska.cluster(data, video_s, is_key))
         self._file.flush()
 
     def sync(self) -> None:

@@ -59,7 +59,7 @@ class LiveSource:
         self._is_rtsp, self._arguments = scheme == "rtsp", capture_arguments(source)
         self._changed = threading.Condition()
         self._frames: Deque[LiveFrame] = deque(maxlen=kept)
-        self._count, self._is_lost, self._has_ended, self._cause = 0, False, False, ""
+        self._count, self._is_lost, self._has_ended, self._cause, self._loss = 0, False, False, "", ""
         self._frame_s = self._answer_s = 0.0  # when the last frame came, and when the reader last showed life
 
     def __iter__(self) -> Generator[LiveFrame, None, None]:
@@ -70,10 +70,13 @@ class LiveSource:
                 with self._changed:
                     self._changed.wait_for(lambda: self._frames, FIRST_PAUSE_S)
                     frame = self._frames.popleft() if self._frames else None
+                    self._changed.notify()
                 if frame:
                     yield frame
                 elif not self._has_ended:
                     self._watch()
+            if self._loss:
+                raise UodError(f"{self.name}: {self._loss}")
         finally:
             self._stop.set()
             self._reader.join(5)  # a CSI camera that is not released stays busy
@@ -137,19 +140,26 @@ class LiveSource:
 
     def _capture(self, stop: threading.Event) -> None:
         capture = cv2.VideoCapture(*self._arguments)  # type: ignore[arg-type]  # an index or a name
-        # A server may hold a finished video, which is not to be played for ever.
-        left = capture.get(cv2.CAP_PROP_FRAME_COUNT) if self._source.lower().startswith("http") else 0
-        is_finite = left > 1
+        # A server may hold a finished video. That is read once, with every frame, and with times at its own rate.
+        stated = int(capture.get(cv2.CAP_PROP_FRAME_COUNT)) if self._source.lower().startswith("http") else 0
+        is_finished, start_s, fps, read = stated > 1, time.time(), capture.get(cv2.CAP_PROP_FPS) or 25, 0
         while True:
             ok, image = capture.read()
-            self._answer_s, time_s, left = time.monotonic(), time.time(), left - 1
+            self._answer_s, time_s = time.monotonic(), start_s + read / fps if is_finished else time.time()
             if not ok or stop.is_set():
                 break
             if self._recorder:
-                self._recorder.add_image(image, time_s)
+                self._recorder.add_image(image, time_s, wait=is_finished)
             self._deliver(LiveFrame.of(image, time_s))
+            read += 1
+            is_finished &= read < stated + fps  # a camera may state the length of its first fragment
+            with self._changed:
+                while is_finished and self._frames and not stop.is_set():
+                    self._changed.wait(FIRST_PAUSE_S)
         capture.release()
-        self._has_ended = is_finite and left <= 1
+        if is_finished and read < stated - fps / 4:  # the count may be reckoned from the length of the sound
+            self._loss = f"only {read} of its {stated} frames could be read"
+        self._has_ended = is_finished
 
     def _deliver(self, frame: LiveFrame) -> None:
         if self._is_lost:
