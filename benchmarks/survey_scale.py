@@ -3,7 +3,7 @@
     python benchmarks/survey_scale.py CLIP [--model MODEL] [--recordings 500]
 
 CLIP is any underwater footage of a few seconds or more. Each of the many recordings is its first two seconds at 720p.
-The report is opened and reviewed in Chromium. It fails if memory grows by over a tenth with the length.
+The report is opened in Chromium. It fails if memory grows by over a tenth with the length.
 """
 
 import argparse
@@ -46,22 +46,12 @@ def cut(clip: Path, frames: int, fps: float, long_side: int, out: Path) -> Path:
     return out
 
 
-def review(report: Path, counts: int, saved: Path) -> tuple:
-    """The seconds to open the page, and the milliseconds from accepting a count until the next is drawn."""
+def seconds_to_open(report: Path) -> float:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         began = time.perf_counter()
         page.goto(report.as_uri())
-        opened = time.perf_counter()
-        for _ in range(counts):
-            page.keyboard.press("Enter")
-            page.evaluate("new Promise(requestAnimationFrame)")
-        key_ms = (time.perf_counter() - opened) / counts * 1000
-        assert page.inner_text("#reviewed").startswith(f"{counts} of")
-        with page.expect_download() as download:
-            page.keyboard.press("d")
-        download.value.save_as(saved)
-    return opened - began, key_ms
+        return time.perf_counter() - began
 
 
 def main() -> None:
@@ -82,19 +72,16 @@ def main() -> None:
             peaks_mb.append(measured(video, "--model", args.model, "--out", folder / f"long{times}")[1])
             print(f"| {4 * times} s of 1080p | {peaks_mb[-1]:.0f} |", flush=True)
 
-        print(
-            "\n| recordings | survey | peak MB | report | opens in | a key | applying the review |\n" + "|---" * 7 + "|"
-        )
+        print("\n| recordings | survey | peak MB | report | opens in |\n" + "|---" * 5 + "|")
         for count in (args.recordings // 10, args.recordings):
-            videos, out, saved = folder / f"in{count}", folder / f"out{count}", folder / "review.csv"
+            videos, out = folder / f"in{count}", folder / f"out{count}"
             videos.mkdir()
             for number in range(count):
                 os.link(brief, videos / f"dive{number}.mp4")
             survey_s, peak_mb = measured(videos, "--model", args.model, "--out", out)
-            open_s, key_ms = review(out / "report.html", count, saved)
-            apply_s, _ = measured("--out", out, "--corrections", saved)
-            page = f"{(out / 'report.html').stat().st_size / 1e6:.0f} MB | {open_s:.1f} s | {key_ms:.0f} ms"
-            print(f"| {count} | {survey_s:.0f} s | {peak_mb:.0f} | {page} | {apply_s:.1f} s |", flush=True)
+            report = out / "report.html"
+            page = f"{report.stat().st_size / 1e6:.0f} MB | {seconds_to_open(report):.1f} s"
+            print(f"| {count} | {survey_s:.0f} s | {peak_mb:.0f} | {page} |", flush=True)
     if peaks_mb[1] > 1.1 * peaks_mb[0]:
         sys.exit("memory grows with the length of the video")
 

@@ -5,13 +5,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import List, Optional
+from typing import TYPE_CHECKING, List, Optional
 
 import typer
 
 from uod_plugin.common.console import say
 from uod_plugin.common.errors import UodError
 from uod_plugin.survey.settings import CAMPAIGN, FPS, MODEL, Settings, seconds_in
+
+if TYPE_CHECKING:
+    from uod_plugin.survey.writers import Outcome
 
 _MOST_LINES = 20
 
@@ -38,12 +41,15 @@ def survey(
     conf: Optional[float] = typer.Option(None, help="The score from which a box counts.", show_default="the model's"),
     imgsz: Optional[int] = typer.Option(None, min=32, max=4096, help="The input's long side; by default the model's."),
     device: Optional[str] = typer.Option(None, help="As in `yolo`: cpu, 0, ...", show_default="cpu"),
-    corrections: Optional[Path] = typer.Option(None, help="A review saved from report.html, to apply to the tables."),
+    species: Optional[Path] = typer.Option(
+        None, metavar="DIR", help="Name the tracks from a folder of crops for each species, or `none` to stop."
+    ),
+    corrections: Optional[List[Path]] = typer.Option(None, help="A CSV of typed counts to apply. It can be repeated."),
     video: bool = typer.Option(False, "--video", help="Also write each recording with its boxes drawn in."),
     to_label: int = typer.Option(0, min=0, metavar="N", help="Also write the N most uncertain frames as a dataset."),
     scheduler: Optional[str] = typer.Option(None, help="A Dask scheduler's address, to spread recordings over it."),
 ) -> None:
-    """Count the animals in videos: MaxN for each recording, a report to check it, and an account of every frame."""
+    """Count the animals in videos: MaxN for each recording, a report to share, and an account of every frame."""
     from uod_plugin.survey import surveying
     from uod_plugin.survey.writers import Extras
 
@@ -51,18 +57,24 @@ def survey(
         settings = Settings(fps, conf, seconds_in(start, "--start"), minutes, imgsz)
     except ValueError as error:
         raise UodError(str(error)) from None
-    extras = Extras(corrections, video, to_label)
+    extras = Extras(corrections or None, video, to_label)
     needs_footage = (model, settings, device, scheduler) != (MODEL, Settings(conf=conf), None, None)
     if out is None:
-        _draft(paths, needs_footage or extras != Extras() or any((deployments, campaign, conf)))
+        _draft(paths, needs_footage or extras != Extras() or any((deployments, campaign, conf, species)))
         return
     if paths or deployments:
         where = {"deployments": deployments, "campaign": campaign, "device": device, "scheduler": scheduler}
-        outcome = surveying.survey(paths or [], out, model, settings, extras, tell=say, **where)  # type: ignore[arg-type]
+        outcome = surveying.survey(paths or [], out, model, settings, extras, species=species, tell=say, **where)  # type: ignore[arg-type]
     elif not needs_footage:
-        outcome = surveying.publish(out, extras, conf=conf, campaign=campaign)
+        outcome = surveying.publish(out, extras, conf=conf, campaign=campaign, species=species)
     else:
         raise UodError("name the videos to count; without them, the model, its input and the stretch cannot be set")
+    print_outcome(outcome, out)
+    if outcome.problems:
+        raise typer.Exit(1)
+
+
+def print_outcome(outcome: Outcome, out: Path) -> None:
     counts = [
         f"{recording}: MaxN " + (", ".join(f"{maxn} {species}" for species, maxn in seen.items()) or "0")
         for recording, seen in outcome.maxn.items()
@@ -70,12 +82,11 @@ def survey(
     _print("", counts, f"are in {out / 'maxn.csv'}")
     if outcome.reviewed:
         say(f"Reviewed counts applied: {outcome.reviewed}.")
-    say(f"Wrote {out / 'maxn.csv'}. Check the counts in {out / 'report.html'}.")
+    say(f"Wrote {out / 'maxn.csv'} and {out / 'report.html'}. Name and check the animals with: uod review {out}")
+    _print("conflict: ", outcome.conflicts, "are shown by `uod review`")
     for note in outcome.notes:  # all of them, since no table names a file that was passed over
         say(f"note: {note}", err=True)
     _print("error: ", outcome.problems, "are in videos.csv and recordings.csv")
-    if outcome.problems:
-        raise typer.Exit(1)
 
 
 def _draft(paths: list[Path] | None, has_options: bool) -> None:

@@ -43,7 +43,9 @@ class Campaign:
             unusable=scan.unusable,
             seen=len(seen),
             reviewed=sum(tally.is_reviewed for tally in seen),
-            opened=any(tally.is_reviewed for tally in tallies),
+            opened=any(tally.is_reviewed for tally in tallies) or bool(counts.animals.decided),
+            decided=len(counts.animals.decided),
+            undecided=counts.animals.undecided,
         )
 
     def matrix(self) -> Iterator[Sequence[object]]:
@@ -71,6 +73,8 @@ class Campaign:
             )
         if self._totals["photos"]:
             yield "In photos, every detection counted."
+        if survey.examples:
+            yield "Tracks that no person named took the species of the example crops that they most resembled."
         yield (
             "MaxN is the largest number of a species in one sampled frame, and MeanCount is the mean over all usable "
             "sampled frames."
@@ -103,7 +107,8 @@ class Campaign:
         totals = self._totals
         if not totals["opened"]:
             return "No count was reviewed by a person."
-        return (
+        tracks = f"{totals['decided']:,} of the {totals['decided'] + totals['undecided']:,} tracks"
+        return f"A person named or rejected {tracks}. " * bool(totals["decided"]) + (
             f"A person reviewed counts in {totals['opened']} of the {len(self._maxn)} recordings, including "
             f"{totals['reviewed']} of the {totals['seen']} MaxN values above zero."
         )

@@ -23,7 +23,9 @@ class Animals:
     `number` is 1, or the size of a school. A row of `unboxed` animals has no corners, and may have `NO_SAMPLE`.
 
     `peaks` says which sample to report for a species, if that one reaches its MaxN; otherwise it is the first that
-    does. `glimpsed` species were counted in single frames only, and so have no MeanCount.
+    does. `glimpsed` species were counted in single frames only, and so have no MeanCount. A species is reviewed if it
+    is among `reviewed`, or if its MaxN rests on `decided` tracks, which people have named, rejected or masked, and the
+    others could not raise it.
     """
 
     names: tuple[str, ...]
@@ -31,6 +33,8 @@ class Animals:
     reviewed: frozenset[str] = frozenset()
     peaks: Mapping[str, int] = field(default_factory=dict)
     glimpsed: frozenset[str] = frozenset()
+    decided: frozenset[int] = frozenset()
+    undecided: int = 0
 
 
 def model_animals(scan: Scan, species: Sequence[str]) -> Animals:
@@ -94,6 +98,8 @@ def count(scan: Scan, animals: Animals) -> Counts:
     boxes, samples = animals.boxes, len(scan.samples)
     order = np.argsort(boxes["species"], kind="stable")
     groups = np.split(order, np.searchsorted(boxes["species"][order], np.arange(1, len(animals.names))))
+    is_open = ~np.isin(boxes["track"], list(animals.decided)) & (boxes["track"] > 0)
+    all_open = np.bincount(boxes["sample"][is_open], minlength=samples)
     tallies = []
     for name, rows in zip(animals.names if samples else (), groups):
         sums = np.bincount(boxes["sample"][rows] - NO_SAMPLE, boxes["number"][rows], samples + 1).astype(int)
@@ -103,5 +109,7 @@ def count(scan: Scan, animals: Animals) -> Counts:
             peak = int(series.argmax())
         is_seen = maxn > 0 and series[peak] == maxn
         followed = None if name in animals.glimpsed else series
-        tallies.append(Tally(name, maxn, peak if is_seen else None, followed, rows, name in animals.reviewed))
+        named = series - np.bincount(boxes["sample"][rows[is_open[rows]]], minlength=samples)
+        is_reviewed = name in animals.reviewed or 0 < maxn == named.max() == (named + all_open).max()
+        tallies.append(Tally(name, maxn, peak if is_seen else None, followed, rows, bool(is_reviewed)))
     return Counts(scan, animals, tuple(tallies))

@@ -53,5 +53,11 @@ def caveat(scan: Scan, settings: Settings) -> str:
     return "; ".join(remarks)
 
 
+def remarks_on(scan: Scan, settings: Settings) -> list[str]:
+    """Its losses and its `caveat`, for a page."""
+    losses = [f"{file.video}: {file.gaps}" for file in scan.accounts if file.is_loss]
+    return losses + [f"{scan.recording}: {remark}" for remark in [caveat(scan, settings)] if remark]
+
+
 def _step_s(scan: Scan) -> float:
     return 1 / scan.fps if scan.fps else scan.duration_s / max(len(scan.accounts) - 1, 1)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import re
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Iterator, Mapping
@@ -11,6 +13,7 @@ from typing import Iterator, Mapping
 from uod_plugin import __version__
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_file, digest
+from uod_plugin.common.locking import locked_folder
 from uod_plugin.common.text import quoted, read_text
 from uod_plugin.survey.crops import Crops, save_crops
 from uod_plugin.survey.recordings import RECORD, Recording, Video
@@ -30,7 +33,7 @@ def file_name(recording: str) -> str:
 
 @dataclass(frozen=True)
 class Survey:
-    """What `survey.json` in `folder` says."""
+    """What `survey.json` in `folder` says. `examples` is the folder of crops from which tracks are named, if any."""
 
     folder: Path
     model: str
@@ -39,6 +42,7 @@ class Survey:
     settings: Settings
     recordings: tuple[Recording, ...]
     campaign: str = CAMPAIGN
+    examples: str | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"\w[\w .+()-]{0,99}", self.campaign) or self.campaign.casefold() == "eventmeasure":
@@ -51,6 +55,7 @@ class Survey:
             "uod_plugin": __version__,
             "model": {"name": self.model, "sha256": self.sha256, "species": self.species},
             "campaign": self.campaign,
+            "examples": self.examples,
             "settings": asdict(self.settings),
             "recordings": list(map(asdict, self.recordings)),
         }
@@ -69,7 +74,7 @@ class Survey:
                 raise UodError(f"{path}: has format {record['format']}, from a later uod_plugin; upgrade to use it")
             model = record["model"]
             recordings = tuple(map(_recording, record["recordings"]))
-            rest = Settings(**record["settings"]), recordings, record.get("campaign", CAMPAIGN)
+            rest = Settings(**record["settings"]), recordings, record.get("campaign", CAMPAIGN), record.get("examples")
             return cls(folder, model["name"], model["sha256"], tuple(model["species"]), *rest)
         except (ValueError, KeyError, TypeError, RecursionError):
             raise UodError(f"{path}: is damaged, or is not the record of a survey") from None
@@ -150,9 +155,29 @@ class Survey:
         save_crops(file.with_suffix(".crops"), crops)
         scan.save(file)
 
-    @property
-    def review_file(self) -> Path:
-        return self.folder / STORE / "review.json"
+    def store_guesses(self, recording: Recording, scan: Scan, guesses: Mapping[int, tuple[str, float]]) -> None:
+        with atomic_file(self.scan_file(recording).with_suffix(".species")) as draft:
+            draft.write_text(json.dumps([scan.tracks_check, self.examples, list(guesses.items())]))
+
+    def guesses(self, recording: Recording, scan: Scan) -> dict[int, tuple[str, float]] | None:
+        """The name and score that the examples gave each of these tracks, if they have."""
+        if self.examples:
+            with suppress(OSError, ValueError, TypeError):
+                *source, guesses = json.loads(self.scan_file(recording).with_suffix(".species").read_text())
+                if source == [scan.tracks_check, self.examples]:
+                    return {track: (name, score) for track, (name, score) in guesses}
+        return None
+
+    @contextmanager
+    def tracks_held(self) -> Iterator[None]:
+        """For an open review, and for whatever would change the tracks beneath one."""
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked_folder(self.folder / STORE))
+            except UodError as error:
+                busy = f"{self.folder}: is open in `uod review`, or is being counted; stop that first"
+                raise UodError(busy if os.access(self.folder / STORE, os.W_OK) else str(error)) from None
+            yield
 
     def crops(self, recording: Recording) -> Crops:
         return Crops(self.scan_file(recording).with_suffix(".crops"))
@@ -165,11 +190,13 @@ class Survey:
 
     def scans(self, snapshots: bool = True) -> Iterator[Scan]:
         """One at a time, so that memory does not grow with the survey."""
-        for recording in self.recordings:
-            scan = self.scan(recording, snapshots)
-            if scan is None:
-                raise UodError(f"{self.folder}: {recording.name} is not done; resume with the survey's own command")
-            yield scan
+        return (self.finished_scan(recording, snapshots) for recording in self.recordings)
+
+    def finished_scan(self, recording: Recording, snapshots: bool = True) -> Scan:
+        scan = self.scan(recording, snapshots)
+        if scan is None:
+            raise UodError(f"{self.folder}: {recording.name} is not done; resume with the survey's own command")
+        return scan
 
 
 def _recording(record: dict) -> Recording:

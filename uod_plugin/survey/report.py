@@ -1,83 +1,93 @@
-"""`report.html`: one offline page on which a person checks each count. Its parts are in `page/`."""
+"""`report.html`: the tables' figures and the frames behind them, on one page to share. Its parts are in `page/`."""
 
 from __future__ import annotations
 
 import base64
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Mapping
 
 import jinja2
 import numpy as np
 
-from uod_plugin.common.files import atomic_file, with_ending
-from uod_plugin.survey.counts import count, model_animals
-from uod_plugin.survey.effort import caveat
-from uod_plugin.survey.folder import Survey, file_name
-from uod_plugin.survey.recordings import Recording
-from uod_plugin.survey.review import MOST, Review
-from uod_plugin.survey.scan import Scan
+from uod_plugin.common.files import atomic_file
+from uod_plugin.survey.counts import Counts, Tally
+from uod_plugin.survey.effort import remarks_on
+from uod_plugin.survey.folder import Survey
+from uod_plugin.survey.settings import Settings
+from uod_plugin.survey.timeline import Timeline
 
-BARS = 300
-FAINT_BOXES = 10
+MOST_IMAGE_BYTES = 64 << 20  # beyond it, the page refers to the files in frames/
 
 
-def snapshot_name(scan: Scan, sample: int) -> str:
-    return with_ending(f"frames/{file_name(scan.recording)}", f"_f{scan.samples['frame'][sample]:06d}.jpg")
+def clock(time_s: float) -> str:
+    minutes, tenths = divmod(round(time_s * 10), 600)
+    return (f"{minutes // 60}:{minutes % 60:02d}" if minutes >= 60 else f"{minutes}") + f":{tenths / 10:04.1f}"
 
 
-def write_report(survey: Survey, review: Review) -> None:
-    loader = jinja2.FileSystemLoader(Path(__file__).with_name("page"))
-    template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
-    items = (item for pair in zip(survey.recordings, survey.scans()) for item in _items(*pair, survey, review))
-    with atomic_file(survey.folder / "report.html") as draft:
-        page = template.stream(survey=survey, title=survey.folder.resolve().name, items=items, most=MOST)
-        page.dump(str(draft), "utf-8", "backslashreplace")
+class Report:
+    """Is given each recording's counts in turn."""
+
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._recordings: list[dict[str, Any]] = []
+        self._bytes = 0
+
+    def add(
+        self,
+        counts: Counts,
+        settings: Settings,
+        shown: Mapping[str, int | None],
+        images: Mapping[int, tuple[str, bytes]],
+    ) -> None:
+        """`shown` has the sample to show for each species, and `images` a sample's file and its smaller copy."""
+        scan, timeline, sources = counts.scan, Timeline(counts.scan), {}
+        for sample in set(images).intersection(shown.values()):
+            file, preview = images[sample]
+            self._bytes += len(preview) * list(shown.values()).count(sample)
+            sources[sample] = file, base64.b64encode(preview).decode() if self._bytes < MOST_IMAGE_BYTES else ""
+        seen = [tally for tally in counts.tallies if tally.maxn]
+        self._recordings.append(
+            {
+                "name": scan.recording,
+                "has_counts": bool(counts.tallies),
+                "remarks": remarks_on(scan, settings),
+                "losses": timeline.losses(settings),
+                "length": f"{timeline.length} photos" if scan.is_photos else clock(timeline.length),
+                "species": {one.species: _figure(counts, one, shown[one.species], timeline, sources) for one in seen},
+            }
+        )
+
+    def write(self, methods: str) -> None:
+        loader = jinja2.FileSystemLoader(Path(__file__).with_name("page"))
+        template = jinja2.Environment(loader=loader, autoescape=True).get_template("report.html")
+        species = sorted({name for recording in self._recordings for name in recording["species"]}, key=str.casefold)
+        title = self._survey.folder.resolve().name
+        with atomic_file(self._survey.folder / "report.html") as draft:
+            page = template.stream(title=title, recordings=self._recordings, species=species, methods=methods)
+            page.dump(str(draft), "utf-8", "backslashreplace")
 
 
-def _items(recording: Recording, scan: Scan, survey: Survey, review: Review) -> Iterator[tuple[dict[str, Any], str]]:
-    """Each count to check, with its image in base 64. A recording without counts is listed for its problems."""
-    remarks = [f"{file.video}: {file.gaps}" for file in scan.accounts if file.is_loss]
-    remarks += filter(None, [caveat(scan, recording.within(survey.settings))])
-    common = {"recording": scan.recording, "status": scan.status, "remarks": remarks}
-    if not scan.shown:
-        yield common, ""
-    tallies = {tally.species: tally for tally in count(scan, model_animals(scan, survey.species)).tallies}
-    sample_of, times = scan.sample_of, scan.samples["time_s"]
-    for class_id, sample in scan.shown.items():
-        tally, verdict = tallies[survey.species[class_id]], review.get((scan.recording, class_id))
-        assert tally.series is not None
-        frame, time_s, width, height, _ = scan.samples[sample].tolist()
-        file = scan.account_of(sample)
-        faint = (sample_of == sample) & (scan.tracks == 0) & (scan.boxes[:, 4] >= survey.settings.threshold / 2)
-        item = {
-            **common,
-            "species": tally.species,
-            "maxn": tally.maxn,
-            "mean": tally.mean_count,
-            "firstSeen": None if tally.first is None else times[tally.first],
-            "time": time_s,
-            "frame": frame,
-            "video": file.video,
-            "videoTime": time_s - file.start_s,
-            "size": [width, height],
-            "file": snapshot_name(scan, sample),
-            "boxes": _rounded(scan.boxes[(sample_of == sample) & (scan.tracks > 0) & (scan.classes == class_id)]),
-            "faint": _rounded(scan.boxes[faint][:FAINT_BOXES]),
-            "span": [times[0], times[-1]],
-            "bars": _bars(times, tally.series),
-            "check": scan.check,
-            "applied": verdict.counts if verdict else None,
-        }
-        yield item, base64.b64encode(scan.snapshots[sample].preview).decode() if sample in scan.snapshots else ""
+def _figure(
+    counts: Counts, tally: Tally, sample: int | None, timeline: Timeline, sources: Mapping[int, tuple[str, str]]
+) -> dict[str, Any]:
+    scan = counts.scan
 
+    def when(at: int) -> str:
+        frame, time_s, *_ = scan.samples[at].tolist()
+        return f"photo {frame + 1}" if scan.is_photos else clock(time_s)
 
-def _rounded(boxes: np.ndarray) -> list[list[float]]:
-    return [[*map(round, corners), round(score, 2)] for *corners, score, _ in boxes.tolist()]
-
-
-def _bars(times: np.ndarray, series: np.ndarray) -> list[int]:
-    """The highest count in each of equal spans of time, or -1 where no frame was sampled."""
-    steps = min(len(times), BARS) - 1
-    bars = np.full(steps + 1, -1)
-    np.maximum.at(bars, np.rint((times - times[0]) / (times[-1] - times[0] or 1) * steps).astype(int), series)
-    return bars.tolist()
+    figure = {
+        "maxn": tally.maxn,
+        "mean": tally.mean_count,
+        "is_reviewed": tally.is_reviewed,
+        "bars": [] if tally.series is None else timeline.bars(tally.series),
+        "peak": None if tally.peak is None else when(tally.peak),
+    }
+    if sample not in sources:
+        return figure
+    assert sample is not None
+    boxes = counts.animals.boxes[tally.rows]
+    xyxy = boxes["xyxy"][(boxes["sample"] == sample) & ~np.isnan(boxes["xyxy"][:, 0])]
+    size, (file, preview) = scan.samples[["width", "height"]][sample].tolist(), sources[sample]
+    shown = {"shown": when(sample), "place": timeline.place(sample), "file": file, "preview": preview}
+    return {**figure, **shown, "size": size, "boxes": xyxy.round().astype(int).tolist()}

@@ -104,6 +104,11 @@ class Scan:
         sizes = str([account.size for account in self.accounts]).encode()  # or all empty recordings would be alike
         return "c" + digest(sizes + self.samples["frame"].tobytes() + counted.tobytes())[:10]
 
+    @cached_property
+    def tracks_check(self) -> str:
+        """Ties decisions on animals to these tracks."""
+        return "t" + digest(self.check.encode() + self.tracks[self.tracks > 0].astype("<i4").tobytes())[:12]
+
     def account_of(self, sample: int) -> Account:
         """The file that holds a sample."""
         files, firsts = self._read_files

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,16 +15,20 @@ from uod_plugin.common.locking import locked_folder
 from uod_plugin.common.text import printable
 from uod_plugin.models.loading import find_model, model_digest
 from uod_plugin.survey.draft import DRAFT, guess_deployments, write_draft
+from uod_plugin.survey.examples import guess_species
 from uod_plugin.survey.folder import Survey
+from uod_plugin.survey.history import History
 from uod_plugin.survey.job import ScanJob
 from uod_plugin.survey.progress import Meter, metered
 from uod_plugin.survey.recordings import RECORD, Recording, find_recordings
-from uod_plugin.survey.review import load_review
+from uod_plugin.survey.review import Review
 from uod_plugin.survey.scan import Scan
 from uod_plugin.survey.settings import CAMPAIGN, CONF, LOWEST_SCORE, MODEL, Settings
 from uod_plugin.survey.sheet import read_sheet
 from uod_plugin.survey.snapshots import with_snapshots
 from uod_plugin.survey.writers import Extras, Outcome, write_outputs
+
+NO_EXAMPLES = "none"
 
 
 def survey(
@@ -35,17 +40,20 @@ def survey(
     *,
     deployments: str | Path | None = None,
     campaign: str | None = None,
+    species: str | Path | None = None,
     device: str | None = None,
     scheduler: str | None = None,
     tell: Callable[[str], None] = lambda _line: None,
 ) -> Outcome:
     """Survey the footage in `paths`, or in the sheet `deployments`, into the folder `out`, or go on with that survey.
 
-    `tell` is given each recording's window in words, before the counting.
+    `tell` is given each recording's window in words, before the counting. `species` is a folder of example crops.
     """
     out = Path(out)
-    if extras.corrections and not extras.corrections.is_file():
-        raise UodError(f"{extras.corrections}: no such file")
+    for file in extras.correction_files:
+        if not file.is_file():
+            raise UodError(f"{file}: no such file")
+    _check_examples(species)
     if paths and deployments:
         raise UodError("name either the videos or --deployments, whose rows name the videos")
     if out.is_dir() and not (out / RECORD).exists() and any(out.glob("[!.]*")):
@@ -61,22 +69,24 @@ def survey(
     info = (replace(job, device=None) if scheduler else job).backend().info  # this machine may lack the workers' GPU
     info.check_size(settings.imgsz, file)
     conf = max(info.threshold(settings.conf, CONF), LOWEST_SCORE)
-    species = tuple(map(printable, info.names))
+    names = tuple(map(printable, info.names))
     plan = Survey(
-        out, file.name, job.sha256, species, replace(settings, conf=conf), tuple(recordings), campaign or CAMPAIGN
+        out, file.name, job.sha256, names, replace(settings, conf=conf), tuple(recordings), campaign or CAMPAIGN
     )
-    with locked_folder(out):
+    with locked_folder(out), ExitStack() as stack:
         remove_drafts(out)
         if (out / RECORD).exists():
             earlier = Survey.load(out)
+            stack.enter_context(earlier.tracks_held())
             plan.require_same(earlier)
             notes += plan.changes_since(earlier)
             earlier = _changed(earlier, settings.conf, campaign)
-            plan = replace(plan.knowing(earlier), settings=earlier.settings, campaign=earlier.campaign)
+            kept = {name: getattr(earlier, name) for name in ("settings", "campaign", "examples")}
+            plan = replace(plan.knowing(earlier), **kept)
         plan.save()
         _tell_windows(plan, tell)
         done = _scan_the_rest(plan, replace(job, settings=plan.settings), scheduler)
-        outcome = write_outputs(plan, extras)
+        outcome = write_outputs(_with_species(plan, species, notes), extras)
         if not deployments:
             notes += _offer_draft(plan.recordings, out / DRAFT)
     if done:
@@ -91,13 +101,18 @@ def publish(
     *,
     conf: float | None = None,
     campaign: str | None = None,
+    species: str | Path | None = None,
 ) -> Outcome:
     """Write a finished survey's outputs again. It needs no model, and no videos but for the extras that show them."""
     out = Path(out)
-    Survey.load(out)  # before the lock makes a folder
-    with locked_folder(out):
+    stored = Survey.load(out)  # before the lock makes a folder
+    notes: list[str] = []
+    _check_examples(species)
+    with locked_folder(out), stored.tracks_held() if conf or species else nullcontext():
         remove_drafts(out)
-        return write_outputs(_changed(Survey.load(out), conf, campaign), extras)
+        outcome = write_outputs(_with_species(_changed(Survey.load(out), conf, campaign), species, notes), extras)
+    outcome.notes[:0] = notes
+    return outcome
 
 
 def draft_sheet(paths: Sequence[str | Path], path: str | Path = DRAFT) -> list[str]:
@@ -126,18 +141,35 @@ def _changed(survey: Survey, conf: float | None, campaign: str | None) -> Survey
 
 
 def _require_reviews_survive(survey: Survey, conf: float) -> None:
-    """A typed count is about the boxes and the frame that its reviewer saw."""
-    verdicts = load_review(survey.review_file) if survey.review_file.exists() else {}
-    reviewed = {(name, verdict.check) for (name, _), verdict in verdicts.items()}
+    """A decision is about the tracks and the frame that its reviewer saw."""
+    history = History(survey)
     for recording in survey.recordings:
-        scan = survey.scan(recording, snapshots=False) if reviewed else None
-        if scan and (scan.recording, scan.check) in reviewed:
+        scan = survey.scan(recording, snapshots=False) if history.steps.get(recording.name) else None
+        if scan and Review(survey, recording, scan, history).has_decisions:
             new = scan.recounted(conf)
-            if (new.check, new.shown) != (scan.check, scan.shown):
+            if (history.about(new), new.shown) != (history.about(scan), scan.shown):
                 raise UodError(
                     f"{survey.folder}: --conf {conf:g} would change the boxes of {recording.name}, which was reviewed "
                     f"at {survey.settings.threshold:g}; keep that, or take the review back first"
                 )
+
+
+def _check_examples(species: str | Path | None) -> None:
+    if species and str(species) != NO_EXAMPLES:
+        from uod_plugin.species.examples import read_examples
+
+        read_examples(Path(species))
+
+
+def _with_species(survey: Survey, species: str | Path | None, notes: list[str]) -> Survey:
+    """With its tracks named from the examples that are given, or else from those that it was given before."""
+    if species:
+        survey = replace(survey, examples=None if str(species) == NO_EXAMPLES else str(Path(species).absolute()))
+    if survey.examples:
+        notes += guess_species(survey, anew=bool(species))
+    if species:
+        survey.save()
+    return survey
 
 
 def _tell_windows(plan: Survey, tell: Callable[[str], None]) -> None:
@@ -161,7 +193,10 @@ def _scan_the_rest(plan: Survey, job: ScanJob, scheduler: str | None) -> int:
             order = sorted(waiting, key=lambda recording: -recording.size) if scheduler else waiting
             work = partial(_scan_here, job, meter) if scheduler is None else job
             for recording, (scan, crops) in run_jobs(work, order, scheduler):
-                plan.store(recording, scan, crops)
+                earlier = plan.scan(recording)
+                # Another machine's boxes differ by a rounding, which would part the same footage from its review.
+                if not earlier or (earlier.accounts, earlier.conf) != (scan.accounts, scan.conf):
+                    plan.store(recording, scan, crops)
                 meter.finished(recording)
     return len(plan.recordings) - len(waiting)
 

@@ -1,4 +1,4 @@
-"""`--corrections`, with files as the page, a spreadsheet or a person writes them."""
+"""`--corrections`, with files as a spreadsheet or a person writes them."""
 
 import pytest
 
@@ -93,3 +93,27 @@ def test_a_faulty_review_is_refused_whole(kit, results, apply, text, cause):
         apply(text)
     publish(results)
     assert kit.tables(results) == before
+
+
+def test_a_count_is_recorded_at_its_own_time(apply):
+    assert apply("recording,species,maxn,time_s\nreef,fish,5,0.65\n")["reef", "fish"][:3] == ["5", "0.667", "20"]
+    with pytest.raises(UodError, match="was counted at a time_s of '90'"):
+        apply("recording,species,maxn,time_s\nreef,fish,5,90\n")
+
+
+def test_two_files_are_both_applied_and_an_old_one_given_again_overrules_nothing(uod, results, apply, tmp_path):
+    (tmp_path / "a.csv").write_text(HEADER + "reef,fish,7,\n")
+    (tmp_path / "b.csv").write_text(HEADER + "GH010124,fish,8,\n")
+    done = uod("survey", "--out", results, "--corrections", tmp_path / "a.csv", "--corrections", tmp_path / "b.csv")
+    assert "reef: MaxN 7 fish" in done.stdout and "GH010124: MaxN 8 fish" in done.stdout
+    apply(HEADER + "reef,fish,9,\n")
+    outcome = publish(results, Extras(tmp_path / "a.csv"))
+    assert outcome.maxn["reef"]["fish"] == 9 and "was applied before" in outcome.notes[0]
+
+
+def test_spellings_are_one_species_or_a_question(results, apply):
+    with pytest.raises(UodError, match="did you mean 'Bream' by 'breem'"):
+        apply(HEADER + "reef,fish,3,Bream\nGH010124,fish,2,breem\n")
+    assert ("GH010124", "Bream") in apply(HEADER + "reef,fish,3,Bream\nGH010124,fish,2,bream\n")
+    (results / "species.csv").write_text("Bream\nBreem\n")
+    assert ("GH010123", "Breem") in apply(HEADER + "GH010123,fish,2,breem\n")

@@ -1,0 +1,98 @@
+// The species to choose from. What a choice does is up to the screen that is open.
+
+import { $, html, plural } from "./dom.js";
+import { cropOf, events, status, survey } from "./server.js";
+
+const MOST_LISTED = 60;
+const keyOf = (name) => name.normalize("NFC").toLowerCase().replace(/[\s_-]+/g, " ").trim();
+let choose = () => {};
+let highlighted = 0;
+let drawn = "";
+
+export const onChoice = (work) => (choose = work);
+export const isUnnamed = (name) => survey.classes.length === 1 && name === survey.classes[0] && !status.species.some((one) => one.name === name);
+export const labelOf = (name) => (name === "" ? "Not an animal" : isUnnamed(name) ? `Unnamed ${name}` : name);
+
+export function colourOf(name) {
+  const at = status.species.findIndex((one) => one.name === name);
+  return name === "" ? "var(--bad)" : at < 0 ? "var(--open)" : `oklch(${at % 2 ? 74 : 84}% 0.14 ${(185 + at * 137.5) % 360})`;
+}
+
+export const dot = (name) => html("span", { class: "dot", colour: colourOf(name) });
+
+export function prompt(selected, otherwise) {
+  $("prompt").textContent = selected ? `Name the ${selected} selected` : otherwise;
+  $("clear").hidden = !selected;
+  $("palette").classList.toggle("armed", selected > 0);
+}
+
+function matches() {
+  const typed = keyOf($("name").value);
+  const rank = ({ name, common }) => [keyOf(name) === typed, keyOf(name).startsWith(typed), keyOf(common).startsWith(typed), true].indexOf(true);
+  const found = status.species.filter(({ name, common }) => typed.split(" ").every((word) => keyOf(`${name} ${common}`).includes(word)));
+  const listed = found.sort((one, other) => rank(one) - rank(other)).slice(0, Math.max(MOST_LISTED, found.filter((one) => one.animals).length));
+  return typed && !found.some(({ name }) => keyOf(name) === typed) ? [...listed, { name: $("name").value.trim(), isNew: true }] : listed;
+}
+
+function pick(name) {
+  $("name").value = "";
+  $("name").blur();
+  draw();
+  choose(name);
+}
+
+function draw() {
+  const typed = $("name").value.trim();
+  const state = JSON.stringify([typed, highlighted, status.species]);
+  if (state === drawn) return;
+  drawn = state;
+  $("species").replaceChildren(
+    ...matches().map(({ name, common, animals, example, isNew }, at) =>
+      html(
+        "button",
+        { class: typed && at === highlighted ? "likeliest" : "", title: name, onclick: () => pick(name) },
+        example ? html("img", { src: cropOf(example), alt: "" }) : html("span", { class: "blank" }, isNew && "+"),
+        html("span", { class: "words" }, name, html("small", {}, isNew ? "New species" : [common, animals && plural(animals, "animal")].filter(Boolean).join(" · "))),
+        animals > 0 && dot(name),
+        !typed && at < 10 && html("kbd", {}, (at + 1) % 10),
+      ),
+    ),
+  );
+}
+
+function drawSuggesting() {
+  const { waiting, note } = status.suggestions ?? {};
+  const idle = status.suggestions && status.species.filter((one) => one.animals).length < 2 ? "Once two species have a name, the rest get suggestions." : "";
+  $("suggesting").textContent = [waiting ? `Comparing animals: ${waiting.toLocaleString("en")} to go.` : idle, note].join(" ");
+}
+
+// True if the key was one of the palette's.
+export function paletteKey(key) {
+  const numbered = /^\d$/.test(key) && status.species[(Number(key) + 9) % 10];
+  if (numbered) choose(numbered.name);
+  else if (key === "x") choose("");
+  else if (key === "n" || key === "/") $("name").focus();
+  else return false;
+  return true;
+}
+
+$("reject").onclick = () => choose("");
+$("name").oninput = () => {
+  highlighted = 0;
+  draw();
+};
+$("name").onkeydown = (event) => {
+  const listed = matches();
+  const step = { ArrowDown: 1, ArrowUp: listed.length - 1 }[event.key];
+  if (event.key === "Escape") $("name").blur();
+  if (!$("name").value.trim() || event.isComposing) return;
+  if (event.key === "Enter") pick(listed[highlighted].name);
+  else if (step) highlighted = (highlighted + step) % listed.length;
+  else return;
+  event.preventDefault();
+  draw();
+};
+events.addEventListener("status", () => {
+  draw();
+  drawSuggesting();
+});
