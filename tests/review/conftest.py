@@ -53,6 +53,7 @@ def surveyed_with(tmp_path_factory):
 @pytest.fixture(scope="session")
 def original(surveyed_with, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bay")
+    Kit.detector(folder / "squares.onnx", ("fish", "fish"))
     Kit.video(folder / "dives" / "bay.mp4", 180, bay)
     return surveyed_with(folder / "dives", folder / "results")
 

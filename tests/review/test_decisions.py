@@ -8,7 +8,9 @@ import cv2
 import numpy as np
 import pytest
 
+from uod_plugin.augment.scene import IGNORED
 from uod_plugin.common.errors import UodError
+from uod_plugin.learn.surveys import from_survey
 from uod_plugin.review import views
 from uod_plugin.review.grid import grid
 from uod_plugin.review.reviewing import merge
@@ -17,7 +19,7 @@ from uod_plugin.species.examples import read_examples
 from uod_plugin.survey.edits import Decision
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.names import mistaken_for, species_list
-from uod_plugin.survey.surveying import Extras, publish
+from uod_plugin.survey.surveying import Extras, Settings, publish, survey
 
 MISSED = {"op": "add", "animal": "na", "sample": 13, "xyxy": [192, 56, 208, 72]}
 
@@ -227,6 +229,42 @@ def test_a_threshold_that_would_change_reviewed_tracks_is_refused(results, decid
         publish(results, conf=0.6)
     publish(results, conf=0.45)
     assert counts()["Bream"][:2] == (1, 4.0)
+
+
+def test_a_review_follows_a_recording_that_is_renamed_and_is_set_aside_for_another_window(original, results, decide):
+    def run(start):
+        (results.parent / "drops.csv").write_text(f"sample,path,start\n010,{original.parent / 'dives'},{start}\n")
+        return survey(
+            [], results, original.parent / "squares.onnx", Settings(3), deployments=results.parent / "drops.csv"
+        )
+
+    decide(name("Bream", 1, 4), reject(2, 3))
+    outcome = run(2)
+    assert outcome.maxn == {"010": {"fish": 2}} and "bay: its review is not applied" in outcome.notes[-1]
+    outcome = run(0)
+    assert outcome.maxn == {"010": {"Bream": 2}} and not any("not applied" in note for note in outcome.notes)
+
+
+def test_learning_gets_named_animals_as_labels_and_no_unreviewed_one_as_background(results, decide):
+    with pytest.raises(UodError, match="has no named animals"):
+        from_survey(Survey.load(results))
+    decide(
+        name("Bream", 1), reject(3), {"op": "confirm", "sample": 4}, {**MISSED, "is_point": True}, name("Bream", "na")
+    )
+    labelled = from_survey(Survey.load(results))
+    boxes = [
+        sorted(zip((frame.xyxy[:, 0] * 256 / 4).round() * 4, frame.classes.tolist())) for frame in labelled.frames[-2:]
+    ]
+    assert boxes == [[(16, 0), (116, IGNORED)], [(16, 0), (116, IGNORED), (192, IGNORED)]]
+    assert labelled.names == ["Bream"] and labelled.frames[-1].read()[64, 200, 0] > 200
+    assert len(list(labelled.frames[-1].neighbours())) > 3
+
+
+def test_a_count_that_unnamed_animals_could_raise_is_not_called_reviewed(results, decide):
+    decide(name("Bream", 1, 2))
+    assert publish(results).reviewed == 0
+    decide(reject(3))
+    assert publish(results).reviewed == 1
 
 
 def test_frames_to_label_have_the_review_s_boxes_and_names(results, decide):

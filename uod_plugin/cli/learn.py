@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Optional
 
 import typer
 
@@ -14,18 +15,32 @@ from uod_plugin.learn import MODEL, STEPS
 
 
 def learn(
-    source: Path = typer.Argument(..., help="A dataset YAML, however small. It needs no val split."),
+    source: Path = typer.Argument(..., help="A reviewed survey's folder, or a dataset YAML, however small."),
     out: Path = typer.Option(..., metavar="MODEL.pt", help="A new file for the tuned model."),
-    model: str = typer.Option(MODEL, help="The YOLO-UOD2 checkpoint to start from."),
-    single_cls: bool = typer.Option(False, "--single-cls", help="Learn the boxes alone, whatever their class."),
+    model: Optional[str] = typer.Option(
+        None, help="The YOLO-UOD2 checkpoint to start from.", show_default=f"the survey's, or {MODEL}"
+    ),
+    single_cls: Optional[bool] = typer.Option(
+        None,
+        "--single-cls/--classes",
+        help="Learn the boxes alone, or their classes too.",
+        show_default="the boxes alone, if a model of one class made the survey",
+    ),
     steps: int = typer.Option(STEPS, min=1, help="How long to train."),
     seed: int = typer.Option(0, min=0, max=2**32 - 1, help="The seed of the random crops."),
 ) -> None:
     """Tune the detector on a few labelled frames. Nothing is written if it gets worse on frames that are held out."""
-    from uod_plugin.learn import datasets, learning
+    from uod_plugin.learn import datasets, learning, surveys
+    from uod_plugin.survey.folder import Survey
+    from uod_plugin.survey.recordings import RECORD
 
-    labelled = datasets.from_dataset(source)
-    outcome = learning.learn(labelled, out, model, steps=steps, single_cls=single_cls, seed=seed)
+    if (source / RECORD).is_file():
+        survey = Survey.load(source)
+        labelled, model = surveys.from_survey(survey), model or str(surveys.model_of(survey))
+        single_cls = len(survey.species) == 1 if single_cls is None else single_cls
+    else:
+        labelled = datasets.from_dataset(source)
+    outcome = learning.learn(labelled, out, model or MODEL, steps=steps, single_cls=bool(single_cls), seed=seed)
     before, after = outcome.before, outcome.after
     say(f"Learnt from {outcome.learnt_from} frames, and scored on {outcome.held_out} with {after.animals} animals.")
     rows = [

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from uod_plugin.cli import bench, data, evaluate, jetson, learn, restore, study, survey
+from uod_plugin.cli import bench, data, evaluate, jetson, learn, restore, review, study, survey
 from uod_plugin.common.console import tolerate_any_encoding
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.startup import exit_quickly
@@ -18,6 +18,7 @@ app.command()(bench.bench)
 app.command("eval")(evaluate.evaluate)
 app.command()(study.study)
 app.command()(survey.survey)
+app.command()(review.review)
 app.command()(learn.learn)
 
 

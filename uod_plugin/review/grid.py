@@ -125,7 +125,7 @@ def _sides(xyxy: np.ndarray) -> np.ndarray:
 
 def _lookalikes(cards: np.ndarray, features: np.ndarray | None) -> Iterator[tuple[str, np.ndarray]]:
     """Clusters, those of the largest animals first, and then the cards that have no features yet."""
-    is_known = np.zeros(len(cards), bool) if features is None else features.any(1)
+    is_known = np.zeros(len(cards), bool) if features is None else np.asarray(features.any(1))
     if features is None or is_known.sum() < 3:
         is_known[:] = False
     else:

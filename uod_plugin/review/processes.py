@@ -22,7 +22,8 @@ def start(work: Callable[..., None], *arguments: object) -> tuple[BaseProcess, C
 
 def _run(work: Callable[..., None], *arguments: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which knows what is left to do
-    if hasattr(os, "nice"):
+    if os.name == "posix":
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a terminal that is closed must not leave the tables behind
         os.nice(5)
     os.environ["TTY_COMPATIBLE"] = "0"  # for Rich: no progress bars
     work(*arguments)

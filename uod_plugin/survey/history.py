@@ -18,7 +18,10 @@ class Step(NamedTuple):
 
 
 class History:
-    """`decisions` are all of the log's by id, in order. `steps` are by recording, without those that are `undone`."""
+    """`decisions` are all of the log's by id, in order. `steps` are by recording, without those that are `undone`.
+
+    The steps of a recording that has left the survey go by their check, so they find it again under a new name.
+    """
 
     def __init__(self, survey: Survey) -> None:
         self.log = Log(survey.folder)
@@ -27,7 +30,7 @@ class History:
         self.steps: dict[str, list[Step]] = defaultdict(list)
         self.spellings: dict[str, str] = {}  # the latest, of each name in use
         self._of_model = {name_key(name): name for name in survey.species}
-        self._classes = set(survey.species)
+        self._classes, self._recordings = set(survey.species), {recording.name for recording in survey.recordings}
         self.catch_up()
 
     def catch_up(self) -> set[str]:
@@ -42,11 +45,13 @@ class History:
             standing = self._start_again()
         for decision in standing:
             for edit in decision.edits:
-                self.steps[edit.recording].append(Step(edit, decision.who))
+                self.steps[edit.recording if edit.recording in self._recordings else edit.check].append(
+                    Step(edit, decision.who)
+                )
                 self.spellings.update((name_key(name), name) for name in names_in(edit))
-        if any(self.spellings.get(key, name) != name for key, name in spellings.items()):
-            return {edit.recording for one in self.decisions.values() for edit in one.edits}
-        return {edit.recording for one in new for edit in self._origin(one).edits}
+        touched = {edit.recording for one in new for edit in self._origin(one).edits}
+        is_respelt = any(self.spellings.get(key, name) != name for key, name in spellings.items())
+        return self._recordings if is_respelt or touched - self._recordings else touched
 
     def spelt(self, name: str) -> str:
         """Names that differ only in letter case or spacing are one species."""
@@ -55,7 +60,7 @@ class History:
 
     def about(self, scan: Scan) -> list[Step]:
         """The steps that were taken on these very boxes."""
-        steps = self.steps.get(scan.recording, ())
+        steps = [step for key in (scan.check, scan.tracks_check, scan.recording) for step in self.steps.get(key, ())]
         return [step for step in steps if step.edit.check in (scan.check, scan.tracks_check)]
 
     def _start_again(self) -> list[Decision]:

@@ -12,7 +12,7 @@ from typing import Iterable, Iterator
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import digest
-from uod_plugin.survey.edits import Count, Decision
+from uod_plugin.survey.edits import Count, Decision, Typed
 from uod_plugin.survey.folder import STORE
 
 FORMAT = 1
@@ -110,7 +110,7 @@ def _of_first_release(path: Path) -> list[Decision]:
     try:
         for stored in json.loads(path.read_text()) if path.exists() else ():
             recording, class_id, counts, check = stored
-            typed = [(name, maxn, None) for name, maxn in counts]
+            typed: list[Typed] = [(name, maxn, None) for name, maxn in counts]
             edit = Count(recording=recording, check=check, class_id=class_id, counts=typed)
             decisions.append(Decision(id=digest(json.dumps(stored).encode())[:32], who="", edits=[edit]))
     except (ValueError, TypeError):

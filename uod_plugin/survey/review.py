@@ -27,7 +27,6 @@ class Verdict(NamedTuple):
     name: str
     who: str
     step: int
-    is_suggested: bool = False
 
 
 @dataclass(frozen=True)
@@ -176,7 +175,7 @@ class Review:
         return 2 * np.bincount(tracks, inside, self._last + 1) > np.bincount(tracks, minlength=self._last + 1)
 
     def _name(self, edit: edits.Name | edits.Reject, who: str) -> None:
-        name, is_suggested = (edit.name, edit.is_suggested) if isinstance(edit, edits.Name) else (REJECTED, False)
+        name = edit.name if isinstance(edit, edits.Name) else REJECTED
         for key in edit.animals:
             if not (track := self.track_of(key)):
                 continue
@@ -185,7 +184,7 @@ class Review:
                 self.conflicts.pop(track, None)
             elif earlier and self._spelt(name) != self._spelt(earlier.name):
                 self.conflicts[track] = earlier
-            self.verdicts[track] = Verdict(name, who, len(self.steps), is_suggested)
+            self.verdicts[track] = Verdict(name, who, len(self.steps))
 
     _reject = _name
 

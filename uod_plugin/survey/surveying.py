@@ -29,6 +29,7 @@ from uod_plugin.survey.snapshots import with_snapshots
 from uod_plugin.survey.writers import Extras, Outcome, write_outputs
 
 NO_EXAMPLES = "none"
+REVIEW_WAIT_S = 5  # an open review writes the tables now and then
 
 
 def survey(
@@ -108,7 +109,7 @@ def publish(
     stored = Survey.load(out)  # before the lock makes a folder
     notes: list[str] = []
     _check_examples(species)
-    with locked_folder(out), stored.tracks_held() if conf or species else nullcontext():
+    with locked_folder(out, REVIEW_WAIT_S), stored.tracks_held() if conf or species else nullcontext():
         remove_drafts(out)
         outcome = write_outputs(_with_species(_changed(Survey.load(out), conf, campaign), species, notes), extras)
     outcome.notes[:0] = notes
@@ -144,7 +145,7 @@ def _require_reviews_survive(survey: Survey, conf: float) -> None:
     """A decision is about the tracks and the frame that its reviewer saw."""
     history = History(survey)
     for recording in survey.recordings:
-        scan = survey.scan(recording, snapshots=False) if history.steps.get(recording.name) else None
+        scan = survey.scan(recording, snapshots=False) if history.steps else None
         if scan and Review(survey, recording, scan, history).has_decisions:
             new = scan.recounted(conf)
             if (history.about(new), new.shown) != (history.about(scan), scan.shown):

@@ -107,7 +107,8 @@ def reviews(survey: Survey, history: History, task: str) -> Iterator[Review]:
 def _write_tables(
     survey: Survey, history: History, tables: dict[str, Table], also: Callable[[Review], None]
 ) -> tuple[Outcome, str]:
-    outcome, campaign, unused = Outcome(), Campaign(survey), {name: len(steps) for name, steps in history.steps.items()}
+    outcome, campaign = Outcome(), Campaign(survey)
+    unused = {id(edit): edit.recording for steps in history.steps.values() for edit, _ in steps}
     with ExitStack() as stack:
         draft = stack.enter_context(atomic_files(survey.folder))  # a spreadsheet may hold one table open
         streams = {table: stack.enter_context(open_csv(draft / name)) for name, table in tables.items()}
@@ -123,11 +124,12 @@ def _write_tables(
             campaign.add(counts, settings)
             _sum_up(counts, settings, outcome)
             outcome.conflicts += review.conflicts_in_words()
-            unused[recording.name] = unused.get(recording.name, 0) - len(review.steps)
+            for edit, _ in review.steps:
+                unused.pop(id(edit), None)
         write_rows(stack.enter_context(open_csv(draft / MATRIX)), campaign.matrix())
         (draft / METHODS).write_text(campaign.methods(), encoding="utf-8")
-    cause = "as its videos, window or threshold have changed"
-    outcome.notes += [f"{name}: its review is not applied, {cause}" for name, left in unused.items() if left]
+    cause = "as it was counted anew or has left the survey"
+    outcome.notes += [f"{name}: its review is not applied, {cause}" for name in dict.fromkeys(unused.values())]
     return outcome, campaign.methods()
 
 
