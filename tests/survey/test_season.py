@@ -244,3 +244,11 @@ def test_a_draft_marks_chapters_and_pairs_guesses_the_landing_and_can_be_counted
     notes = surveying.survey([tmp_path / "dives"], tmp_path / "plain", detector, Settings(0.2)).notes
     assert [("look like chapters" in note, "stereo pair" in note) for note in notes] == [(True, False), (False, True)]
     assert (tmp_path / "plain" / "deployments.csv").exists()
+
+
+def test_a_deployment_that_the_sheet_calls_unsuccessful_is_no_sample_for_vegan(kit, detector, dives, tmp_path):
+    rows = [f"a,{dives / 'reef.mp4'},Yes\n", f"b,{dives / 'GH010124.MP4'},NO\n"]
+    (tmp_path / "drops.csv").write_text("sample,path,Successful_count\n" + "".join(rows))
+    surveying.survey([], tmp_path / "out", detector, surveying.Settings(3), deployments=tmp_path / "drops.csv")
+    assert (tmp_path / "out" / "matrix.csv").read_text() == "sample,fish,crab\na,3,2\n"
+    assert "The effort was 4 s" in (tmp_path / "out" / "methods.md").read_text()

@@ -11,7 +11,8 @@ from uod_plugin import __version__
 from uod_plugin.survey.counts import Counts
 from uod_plugin.survey.effort import Effort
 from uod_plugin.survey.folder import Survey
-from uod_plugin.survey.settings import Settings, in_words
+from uod_plugin.survey.recordings import Recording
+from uod_plugin.survey.settings import in_words
 
 
 class Campaign:
@@ -26,9 +27,12 @@ class Campaign:
         self._rates: list[float] = []
         self._windows: set[tuple[float, float | None]] = set()
 
-    def add(self, counts: Counts, settings: Settings) -> None:
-        scan, tallies = counts.scan, counts.tallies
-        if not tallies:
+    def add(self, counts: Counts, recording: Recording) -> None:
+        """A deployment that the sheet calls unsuccessful is no sample."""
+        scan, tallies, settings = counts.scan, counts.tallies, recording.within(self._survey.settings)
+        is_failed = ("successful_count", "no") in ((key.casefold(), cell.casefold()) for key, cell in recording.columns)
+        self._totals["failed"] += is_failed and bool(tallies)
+        if not tallies or is_failed:
             return
         self._maxn[scan.recording] = {tally.species: tally.maxn for tally in tallies if tally.maxn}
         self._species.update(dict.fromkeys(tally.species for tally in tallies))
@@ -83,6 +87,8 @@ class Campaign:
     def _effort(self) -> Iterator[str]:
         totals, recordings = self._totals, len(self._survey.recordings)
         yield f"Of {recordings} recording{'s' * (recordings != 1)}, {len(self._maxn)} gave counts."
+        if totals["failed"]:
+            yield f"That leaves out {totals['failed']} that the deployment sheet marks as unsuccessful."
         if self._windows:
             starts, lengths = (set(values) for values in zip(*self._windows))
             start = in_words(min(starts)) + (f" to {in_words(max(starts))}" if len(starts) > 1 else "")

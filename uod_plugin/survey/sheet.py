@@ -132,7 +132,7 @@ def _check_window(recording: Recording, window: Settings) -> None:
 
 def _remarks(recording: Recording, right: Sequence[Path]) -> Iterator[str]:
     if right:
-        yield f"{recording.name}: is counted on its left camera, without {_listed(right)}"
+        yield f"{recording.name}: is counted on its left camera, without {_listed(right)} in {right[0].parent}"
     clips = {chapter_of(video.path).key for video in recording.videos} - {video.path for video in recording.videos}
     if len(clips) > 1:
         yield f"{recording.name}: joins {len(clips)} recordings end to end; check that one camera made them"

@@ -121,7 +121,7 @@ def _write_tables(
             for table, stream in streams.items():
                 rows = with_columns(table, table.rows(counts, settings), recording.columns)
                 write_rows(stream, rows, table.separator)
-            campaign.add(counts, settings)
+            campaign.add(counts, recording)
             _sum_up(counts, settings, outcome)
             outcome.conflicts += review.conflicts_in_words()
             for edit, _ in review.steps:

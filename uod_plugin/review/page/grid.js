@@ -57,7 +57,7 @@ function drawGuide(totals) {
 
 function groupElement(group) {
   const titles = {
-    conflict: ["Reviewers disagree", "the first name stands until you choose"],
+    conflict: ["Reviewers disagree", "the upper name stands until you choose"],
     suggested: [group.name === "" ? "Not an animal?" : `${group.name}?`, "suggested"],
     alike: ["Lookalikes"],
     unsorted: ["Not yet named"],
@@ -92,7 +92,7 @@ function cardElement(card) {
   };
   card.element = html("button", { class: "crop", tabindex: card === card.group.cards[0] ? 0 : -1, "aria-label": `Animal in ${name} at ${when}`, ...handlers }, html("img", { loading: "lazy", src: cropOf(card), alt: "" }));
   card.link = `#peaks/${card.recording}/${card.sample}/${card.animal}`;
-  const side = ({ name, who }) => html("button", { class: "side", onclick: (event) => wasSeen(event, drawn.at) && decide({ edits: verdicts([card], name) }) }, labelOf(name), html("span", { class: "dim" }, ` · ${who}`));
+  const side = ({ name, who }) => html("button", { class: "side", onclick: (event) => wasSeen(event, drawn.at) && decide({ edits: verdicts([card], name) }) }, labelOf(name), html("span", { class: "dim" }, who));
   return html("div", { class: "card" }, card.element, html("a", { href: card.link, tabindex: -1, title: `See it in ${name}`, draggable: "false" }, html("span", {}, name), html("span", {}, when)), card.sides?.map(side));
 }
 

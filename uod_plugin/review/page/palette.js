@@ -4,6 +4,7 @@ import { $, html, plural } from "./dom.js";
 import { cropOf, events, status, survey } from "./server.js";
 
 const MOST_LISTED = 60;
+const HUES = [185, 325, 50, 255, 140, 290, 0, 220, 160]; // yellow is for animals with no name
 const keyOf = (name) => name.normalize("NFC").toLowerCase().replace(/[\s_-]+/g, " ").trim();
 let choose = () => {};
 let highlighted = 0;
@@ -15,7 +16,7 @@ export const labelOf = (name) => (name === "" ? "Not an animal" : isUnnamed(name
 
 export function colourOf(name) {
   const at = status.species.findIndex((one) => one.name === name);
-  return name === "" ? "var(--bad)" : at < 0 ? "var(--open)" : `oklch(${at % 2 ? 74 : 84}% 0.14 ${(185 + at * 137.5) % 360})`;
+  return name === "" ? "var(--bad)" : at < 0 ? "var(--open)" : `oklch(${[78, 90, 64][Math.floor(at / HUES.length) % 3]}% 0.15 ${HUES[at % HUES.length]})`;
 }
 
 export const dot = (name) => html("span", { class: "dot", colour: colourOf(name) });

@@ -76,7 +76,8 @@ function drawMoment() {
     $("maxns").querySelector(".here")?.scrollIntoView({ block: "nearest", inline: "nearest" });
   }
   drawPrompt();
-  if (!moment) return;
+  $("present").hidden = !moment;
+  if (!moment) return markTime(-1);
   const counts = Object.entries(frame().counts).map(([name, count]) => `${count} ${labelOf(name)}`);
   $("clock").textContent = isPhotos ? `Photo ${moment.time + 1} of ${info.length}` : `${clock(moment.time)} / ${clock(info.length)}`;
   $("clock").title = `${frame().file}, frame ${frame().frame}`;
@@ -87,7 +88,7 @@ function drawMoment() {
   for (const id of ["remove", "split", "carry"]) $(id).disabled = !chosen().length;
   $("carry").hidden = $("split").hidden = isPhotos;
   $("confirm").disabled = !moment.isCounted || !moment.hasPicture || isPlaying;
-  $("confirm").textContent = suggested().length ? `Accept ${plural(suggested().length, "suggestion")}, next peak` : "None is missed, next peak";
+  $("confirm").textContent = suggested().length ? `Accept ${plural(suggested().length, "suggestion")}, next peak` : "Nothing missed, next peak";
 }
 
 function drawPrompt() {
@@ -103,13 +104,16 @@ function drawPrompt() {
 
 function boxesOf({ frame, towards, share, isCounted }) {
   const unmask = (mask) => html("button", { onclick: () => decide({ edits: [editOf(footage.place, { op: "mask", mask })] }) }, "Unmask");
-  const animals = frame.boxes.map((box) => {
+  const labelled = new Set(); // once is enough for each name, or labels would hide a school
+  const animals = [...frame.boxes].sort((one, other) => one.xyxy[1] - other.xyxy[1]).map((box) => {
     const goal = (towards && towards.boxes.find((other) => other.animal === box.animal)?.xyxy) || box.xyxy;
     const isSelected = selected.has(box.animal);
     const label = box.suggestion !== null ? `${labelOf(box.suggestion)}?` : box.counts ? !isUnnamed(box.name) && box.name : isSelected && "Not counted";
+    const isRepeat = labelled.has(label);
+    labelled.add(label);
     return {
       xyxy: box.xyxy.map((value, at) => value + share * (goal[at] - value)),
-      kind: `${!box.counts ? "out" : box.isOpen ? "open" : "named"} ${isSelected ? "selected" : ""}`,
+      kind: `${!box.counts ? "out" : box.isOpen ? "open" : "named"} ${isSelected ? "selected" : isRepeat ? "repeat" : ""}`,
       colour: colourOf(box.suggestion ?? box.name ?? ""),
       label,
       hasHandles: isSelected && chosen().length === 1 && !tool,

@@ -17,8 +17,8 @@ export function drawTimeline({ bars, doubtful, losses }) {
     now,
   );
   const causes = [...new Set(losses.map(([, , cause]) => cause))].filter((cause) => cause !== "not counted");
-  const parts = ["Counts over time.", doubtful.length && "Grey marks faint boxes that did not count; they are dotted in the frame, and a click adds one.", causes.length && `Red is footage that is ${causes.join(" or ")}.`];
-  $("legend").textContent = parts.filter(Boolean).join(" ");
+  const parts = [causes.length && `Red is ${causes.join(" or ")} footage.`, doubtful.length && "Grey is faint boxes: click a dotted one to count it."];
+  $("legend").textContent = $("legend").title = parts.filter(Boolean).join(" ");
 }
 
 export function markTime(place) {
