@@ -51,7 +51,7 @@ SHORT = {"epochs": 3, "lrf": 0.1, "averaging": 0.2}
 TEACHER = {"motion": False, "crop": 0.5, "lr0": 0.0015, "backbone_lr": 0.07, "warmup_epochs": 0.15, "copy_paste": 0.4}
 TRIAL = {"backbone_lr": 0.3, "warmup_epochs": 0.25, "copy_paste": 0.5, "water": 0.6}
 # Trained on 640 px alone, the student boxes stretches of seabed in a wider frame.
-WIDE = {"crop": 1.0, "epochs": 30, "lr0": 0.001, "warmup_epochs": 0.3}
+WIDE = {"crop": 1.0, "epochs": 36, "lr0": 0.001, "warmup_epochs": 0.3}
 PEER = {"motion": False, "amp": "bf16", "optimizer": "AdamW", "lr0": 0.002, "momentum": 0.9, "weight_decay": 0.05}
 RUNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "teacher": (HERE / "teacher.yaml", {**SHORT, **TEACHER, "freeze": FROZEN}),

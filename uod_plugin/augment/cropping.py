@@ -18,6 +18,8 @@ TILE, SMALLEST_TILE = 256, 64  # a crop's usual side, and the least room that is
 WHOLE_ROOM = 0.3  # of crops are large whatever they show, or any wide view would be taken for a large animal
 ON_AN_ANIMAL = 0.7  # of crops; most of a survey's pixels are empty water
 ANY_SIZE = 0.35  # of those show their animal at any size, from a speck to one that fills the room
+# A run has few rooms past this side. With the usual shares, it would learn that scenery so wide is a giant animal.
+WIDE_ROOM, WHOLE_WIDE_ROOM, ANY_SIZE_IF_WIDE = 512, 0.8, 0.105
 SPECK, MOST_ZOOM = 10, 3.5  # the long side of the smallest such animal, and how far an image is enlarged for it
 MIN_VISIBLE, MIN_SIDE = 0.3, 4  # a box of which less area is left, or with no longer side, is ignored
 WEIGHT_STRIDE = 4
@@ -37,13 +39,14 @@ def cropped(scene: Scene, room: tuple[int, int], zoom: float, geometry: Geometry
     """A crop that fits `room`, a width and a height. `zoom` is the scale at which prediction would see the scene."""
     size, space = np.array(scene.frame.shape[1::-1]), np.array(room)
     zoom *= (1 + geometry.scale) ** random.uniform(-1, 1)
-    wanted = space if random.random() < WHOLE_ROOM else TILE * np.random.uniform(0.75, 1.25, 2)
+    whole, any_size = (WHOLE_WIDE_ROOM, ANY_SIZE_IF_WIDE) if min(room) > WIDE_ROOM else (WHOLE_ROOM, ANY_SIZE)
+    wanted = space if random.random() < whole else TILE * np.random.uniform(0.75, 1.25, 2)
     animals = scene.xyxy[scene.classes != IGNORED]
     box = animals[random.randrange(len(animals))] if len(animals) and random.random() < ON_AN_ANIMAL else None
     if box is not None:
         sides = np.maximum(box[2:] - box[:2], 1)
         filling = 1.1 * (space / sides).min()  # beyond this, a model would learn to box pieces of an animal
-        if geometry.scale and random.random() < ANY_SIZE:
+        if geometry.scale and random.random() < any_size:
             zoom = min(log_uniform(max(SPECK / sides.max(), SMALLEST_TILE / size.min()), filling), max(MOST_ZOOM, zoom))
         zoom = min(zoom, filling)
         wanted = np.maximum(wanted, 1.3 * zoom * sides)
