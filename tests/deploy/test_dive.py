@@ -131,6 +131,16 @@ def test_images_are_recorded_at_their_own_times_and_sizes(cameras, squares, tmp_
         assert first.metadata["creation_time"].startswith("2023-11-14T22:13:20")
 
 
+def test_an_outage_in_a_recording_is_a_loss_to_a_survey_and_jitter_is_none(squares, tmp_path):
+    times_s = 1.7e9 + np.arange(90) / 30 + np.random.default_rng(0).normal(0, 0.004, 90) + 4 * (np.arange(90) >= 45)
+    with Recorder(tmp_path / "usb.mkv", print) as video:
+        for time_s in times_s:
+            video.add_image(squares(), time_s)
+    with VideoReader(tmp_path / "usb.mkv") as video:
+        assert len(list(video)) == 90
+    assert [(loss.start_s, loss.end_s) for loss in video.losses] == [pytest.approx((1.5, 5.5), abs=0.02)]
+
+
 def test_a_disk_that_fills_stops_the_recording_alone_and_is_an_error(cameras, squares, tmp_path, monkeypatch):
     monkeypatch.setattr(recorder, "SPARE_BYTES", 2**62)
     said = []

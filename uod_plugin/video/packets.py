@@ -18,6 +18,7 @@ MAX_PIXELS = 1 << 27  # four times 8K
 PACKET_HEADER_BYTES = {"matroska": 128, "flv": 128, "avi": 9}  # the most that lies between intact packets
 FILE_HEADER_BYTES = 16384  # more than Matroska puts before the first
 SOUND_PADDING_S = 0.2  # an audio encoder's lead-in counts in a file's duration, but not in the stamps
+OUTAGE_S, OUTAGE_FRAMES = 1.0, 10  # in a recording of a live source, a pause that is longer than both is a loss
 
 
 def open_video(path: Path, accelerator: Any = None) -> InputContainer:
@@ -62,6 +63,7 @@ class Packets:
         self.broke_off = self.began_broken = self.has_jumped = False
         self._format = self._container.format.name.split(",")[0]
         self._is_avi = self._format == "avi"
+        self._is_of_live_source = self._container.metadata.get("encoder") == "uod_plugin"  # as `Recorder` signs it
         self._origin = self.stream.start_time or 0
         self._shift = 0  # ticks to add to the file's stamps, after a join or a hole
         self._last_dts: int | None = None
@@ -132,7 +134,7 @@ class Packets:
                     self._origin = 0  # what FFmpeg took for the start is only the first part that survives
                 read_to = max(read_to, packet.pos) + packet.size
             if packet.stream.index == self.stream.index:
-                skipped |= self._follows_mpeg_break(packet)
+                skipped |= self._follows_mpeg_break(packet) or self._follows_outage(packet)
                 self._restamp(packet, skipped)
                 yield packet, skipped or packet.is_corrupt
                 skipped = False
@@ -154,6 +156,10 @@ class Packets:
         self.broke_off |= self._is_avi and self.short_by_s * self.fps > 0.75
         if self._last_position is not None:  # a transport stream states no length, but a whole one ends with a unit
             self.broke_off |= not self._are_units(self._last_position, self._path.stat().st_size, are_whole=True)
+
+    def _follows_outage(self, packet: av.Packet) -> bool:
+        pause_s = float(((packet.pts or 0) - self._video_end) * self.tick)
+        return self._is_of_live_source and pause_s > max(OUTAGE_S, OUTAGE_FRAMES / self.fps)
 
     def _follows_mpeg_break(self, packet: av.Packet) -> bool:
         """Whether a jump in an MPEG stream's clock may be damage. Its demuxer finds its way back without a word."""
