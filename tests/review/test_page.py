@@ -147,6 +147,19 @@ def test_the_keyboard_alone_does_too_and_outlasts_a_killed_server(visit, serve, 
     assert_right(server)
 
 
+def test_a_number_key_keeps_its_species(visit, serve, results, maxn):
+    (results / "species.csv").write_text("name\nBream\nWrasse\n")
+    server = serve(results)
+    page = visit(server.url)
+    for left in (3, 1):  # the second bream can then raise no MaxN
+        page.locator(".crop").first.click()
+        page.keyboard.press("2")
+        expect(page.locator(".crop")).to_have_count(left)
+        saved(page, "Named 1 Wrasse")
+    server.stop()
+    assert maxn(results)["Wrasse"][0] == 2
+
+
 def test_the_player_plays_and_its_boxes_are_dragged_split_and_masked(kit, visit, serve, results, maxn):
     server = serve(results)
     page = visit(server.url)

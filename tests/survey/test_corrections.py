@@ -96,7 +96,7 @@ def test_a_faulty_review_is_refused_whole(kit, results, apply, text, cause):
 
 
 def test_a_count_is_recorded_at_its_own_time(apply):
-    assert apply("recording,species,maxn,time_s\nreef,fish,5,0.65\n")["reef", "fish"][:3] == ["5", "0.667", "20"]
+    assert apply("recording,species,maxn,Time (s)\nreef,fish,5,0.65\n")["reef", "fish"][:3] == ["5", "0.667", "20"]
     with pytest.raises(UodError, match="was counted at a time_s of '90'"):
         apply("recording,species,maxn,time_s\nreef,fish,5,90\n")
 

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import threading
 import webbrowser
+from functools import partial
 from pathlib import Path
 from typing import List, Optional
 
@@ -44,5 +45,6 @@ def review(
         if browser:
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
-    reviewing.serve(folder, announce, port=port, who=who, listed=species_list, suggest=suggest)
+    finishing = partial(say, "Finishing the tables.")
+    reviewing.serve(folder, announce, finishing, port=port, who=who, listed=species_list, suggest=suggest)
     say(f"The tables in {folder} hold all decisions.")

@@ -125,7 +125,7 @@ class Api:
         query = request.query_params
         place = self._place(request) if "place" in query else None
         more = {key[5:]: max(int(count), 1) for key, count in query.items() if key.startswith("more ")}
-        features_of = self._suggester.features if self._suggester else lambda _cards: None
+        features_of = self._suggester.features_to_show if self._suggester else lambda _cards: None
         return {**grid(self._session, features_of, query.get("view", ""), place, more), "status": self._status()}
 
     def _results(self, _request: Request) -> Json:

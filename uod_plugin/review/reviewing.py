@@ -18,6 +18,7 @@ HOST, PORT = "127.0.0.1", 8765
 def serve(
     folder: Path,
     on_ready: Callable[[str], None],
+    on_stop: Callable[[], None] = lambda: None,
     *,
     port: int | None = None,
     who: str | None = None,
@@ -44,6 +45,7 @@ def serve(
         with suppress(KeyboardInterrupt):
             on_ready(f"http://{HOST}:{listener.getsockname()[1]}/")
             server.run([listener])
+        on_stop()
     if tables.error:
         raise UodError(f"the decisions are saved, but the tables lack the last of them: {tables.error}")
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from uod_plugin.common.files import atomic_file
 from uod_plugin.review import processes
-from uod_plugin.review.cards import NAMED, OPEN, REJECTED
+from uod_plugin.review.cards import CARD, NAMED, OPEN, REJECTED
 from uod_plugin.review.session import Session
 from uod_plugin.species.ridge import RidgeClassifier, thinned
 from uod_plugin.survey import edits
@@ -20,6 +20,7 @@ from uod_plugin.survey.examples import best_embedder, decoded
 from uod_plugin.survey.portraits import crops_of
 
 SUGGESTED = np.dtype([("id", "<i8"), ("suggestion", "<i4"), ("sureness", "<f4")])
+SAVED_EVERY = 256  # crops, once a recording has that many
 BATCH = 32  # crops that are read between two looks at the log
 
 
@@ -47,6 +48,7 @@ class Suggester:
         self._stale: set[int] = set()  # recordings whose suggestions are older than the classifier
         self.version, self.waiting, self.note, self.is_busy = 0, len(session.cards), "", True
         self.first = 0  # the recording to serve first: the one that is being looked at
+        self._shown = np.zeros(0, CARD)
         self._process, self._pipe = processes.start(_embed)
         threading.Thread(target=self._run, daemon=True).start()
 
@@ -56,6 +58,11 @@ class Suggester:
     def status(self) -> dict[str, object]:
         is_busy = self._process.is_alive() and (self.is_busy or self._session.changed.is_set())
         return {"version": self.version, "waiting": self.waiting, "note": self.note, "isBusy": is_busy}
+
+    def features_to_show(self, cards: np.ndarray) -> np.ndarray | None:
+        """Those that are missing are made next."""
+        self._shown = cards
+        return self.features(cards)
 
     def features(self, cards: np.ndarray) -> np.ndarray | None:
         """A row for each card, of zeros if it has none yet. None if none has."""
@@ -130,7 +137,7 @@ class Suggester:
         self.version += has_changed
 
     def _embed_some(self) -> bool:
-        """Animals with a name come first, and then those in the fullest frames. False if all have features."""
+        """Named animals come first, then those on the page, then the fullest frames. False if none is left."""
         missing = [
             cards[~features.has(cards["id"])] for cards, features in zip(self._cards(), self._features) if features
         ]
@@ -138,8 +145,12 @@ class Suggester:
         if not self.waiting:
             return False
         urgency = [np.where(np.isin(one["state"], (NAMED, REJECTED)), 2, one["crowd"]) for one in missing]
+        shown = self._shown
+        for place in np.unique(shown["recording"]).tolist():
+            urgency[place] += np.isin(missing[place]["id"], shown["id"][shown["recording"] == place])
         place = max(range(len(missing)), key=lambda at: urgency[at].max(initial=-1))
-        chosen = missing[place][np.argsort(-urgency[place], kind="stable")[:BATCH]]
+        count = min(int((urgency[place] > 1).sum()) or BATCH, BATCH)
+        chosen = missing[place][np.argsort(-urgency[place], kind="stable")[:count]]
         chosen = chosen[np.unique(chosen["id"], return_index=True)[1]]
         with self._session.current() as session:
             review, crops = session.review(place), session.sheets[place].crops
@@ -148,21 +159,22 @@ class Suggester:
         assert known is not None
         ids, rows = np.append(known.ids, chosen["id"]), np.concatenate([known.rows, self._pipe.recv()])
         self._features[place] = features = Features(np.sort(ids), rows[np.argsort(ids)])
-        if len(chosen) == len(missing[place]) or len(ids) % (16 * BATCH) < BATCH:
-            with suppress(OSError), atomic_file(self._file(place)) as draft:
-                np.savez(
-                    draft,
-                    backbone=self._backbone,
-                    ids=features.ids[features.rows.any(1)],
-                    rows=features.rows[features.rows.any(1)],
-                )
+        is_due = len(ids) < SAVED_EVERY or len(ids) // SAVED_EVERY > len(known.ids) // SAVED_EVERY
+        if is_due or len(chosen) == len(missing[place]):
+            self._save(place, features)
         self._stale |= {place} if self._classifier else set()
-        self.version += self.waiting <= len(chosen)
+        self.version += 1
         return True
 
     def _file(self, place: int) -> Path:
         survey = self._session.survey
         return survey.scan_file(survey.recordings[place]).with_suffix(".features.npz")
+
+    def _save(self, place: int, features: Features) -> None:
+        """Without the crops that could not be had, so that they are tried again."""
+        is_had = features.rows.any(1)
+        with suppress(OSError), atomic_file(self._file(place)) as draft:
+            np.savez(draft, backbone=self._backbone, ids=features.ids[is_had], rows=features.rows[is_had])
 
     def _load(self, place: int, width: int) -> Features:
         with suppress(Exception), np.load(self._file(place)) as file:  # missing or damaged, in one of several ways

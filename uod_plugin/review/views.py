@@ -16,10 +16,11 @@ from uod_plugin.survey.snapshots import clearest
 from uod_plugin.survey.timeline import Timeline
 
 MOST_DOUBTFUL, MOST_DECISIONS = 30, 50
+NUMBER_KEYS = 10
 
 
 def species(session: Session) -> Json:
-    """Those in use in the order of their first use, so that their keys stay, and then the others."""
+    """A short list in its own order. Otherwise those in use come first, in the order of their first use."""
     cards, known = session.cards, session.known_names()
     named = np.flatnonzero(cards["state"] == NAMED)
     codes, firsts, sizes = np.unique(cards["name"][named], return_index=True, return_counts=True)
@@ -30,12 +31,14 @@ def species(session: Session) -> Json:
     of_model = session.survey.species if len(set(session.survey.species)) > 1 else ()
     keys = [key for key in session.history.spellings if key in used]
     listed = []
-    for key in dict.fromkeys([*keys, *map(name_key, [*session.listed, *of_model])]):
+    offered = list(map(name_key, [*session.listed, *of_model]))
+    for key in dict.fromkeys(offered + keys if len(offered) <= NUMBER_KEYS else keys + offered):
         card, size = used.get(key, (None, 0))
         name = known[key] if card is None else session.codes.names[card["name"]]
         example = None if card is None else {"recording": int(card["recording"]), "crop": str(card["id"])}
         common = session.listed.get(known[key], "")
-        listed.append({"name": name, "common": common, "animals": size, "example": example})
+        has_key = size > 0 or len(offered) <= NUMBER_KEYS
+        listed.append({"name": name, "common": common, "animals": size, "example": example, "hasKey": has_key})
     return listed
 
 

@@ -75,7 +75,7 @@ class _Reader:
         recordings, class_names = _spellings(self._checks), _spellings(species)
         found: dict[tuple[str, int], list[Typed]] = {}
         for line, cells in read_records(path, [(column,) for column in COLUMNS], "a review", limit_mib=64):
-            row = {heading.casefold(): cell for heading, cell in cells.items()}
+            row = {"_".join(re.findall(r"\w+", heading.casefold())): cell for heading, cell in cells.items()}
             try:
                 recording = _one_of(recordings, row["recording"], "the survey has no counts for the recording")
                 class_id = species.index(_one_of(class_names, row["species"], "the model has no species"))
@@ -116,7 +116,8 @@ class _Reader:
             self._scan = self._survey.scan(next(one for one in self._survey.recordings if one.name == recording), False)
         assert self._scan is not None
         apart_s = np.abs(self._scan.samples["time_s"] - number(time_s))
-        if apart_s.min() > 1 / (self._scan.fps or 1) or not self._scan.is_timed:
+        rate = min(self._scan.fps, self._scan.account_of(0).fps) or 1  # a short clip may have fewer frames than asked
+        if apart_s.min() > 1 / rate or not self._scan.is_timed:
             raise ValueError(f"no frame of {quoted(recording)} was counted at a time_s of {quoted(time_s)}")
         return int(apart_s.argmin())
 

@@ -59,9 +59,9 @@ def species_list(survey_folder: Path, path: Path | None = None) -> dict[str, str
         raise UodError(f"{path}: no such file")
     listed: dict[str, tuple[str, str]] = {}
     for line, row in _rows(path):
-        ranks = [row.get(rank, "") for rank in ("family", "genus", "species")]
-        if ranks[2].startswith(f"{ranks[1]} "):
-            ranks[1] = ""
+        family, genus, species = (row.get(rank, "") for rank in ("family", "genus", "species"))
+        is_binomial = species.casefold().startswith(f"{genus.casefold()} ")
+        ranks = family.capitalize(), "" if is_binomial else genus.capitalize(), species
         name = next(filter(None, map(row.get, _WHOLE_NAMES)), " ".join(filter(None, ranks)))
         common = next((cell for heading, cell in row.items() if "common" in heading), "")
         try:

@@ -144,7 +144,8 @@ function accept(group, event) {
 
 const focusedCard = () => cards.find((card) => card.element.matches(":focus-visible"));
 
-function choose(name) {
+function choose(name, event) {
+  if (!selected.size && !anchor && event && !wasSeen(event, drawn.at)) return; // the focus has only just fallen on this card
   const chosen = selected.size ? selectedOf(cards) : [focusedCard()].filter(Boolean);
   if (chosen.length) give(chosen, name, false);
   else toast(`First select the ${name === "" ? "boxes that are no animal" : `animals that are ${name}`}.`);
@@ -165,6 +166,7 @@ function key(name, event) {
   const card = cards.find((one) => one.element === document.activeElement);
   if (name.startsWith("arrow")) {
     const next = card ? neighbour(card, name) : cards[0];
+    anchor = next ?? card;
     next?.element.focus({ focusVisible: true });
     if (event.shiftKey && card && next) selectRun(card, next);
   } else if (name === "n" && !selected.size && focusedCard()) {

@@ -29,7 +29,7 @@ function press(event) {
   else if (hasControl) return;
   else if (key === "?") $("help").showModal();
   else if (key === "escape") screen.clear?.();
-  else if (!screen.key?.(key, event) && !(screen.choose && !event.repeat && paletteKey(key))) return;
+  else if (!screen.key?.(key, event) && !(screen.choose && !event.repeat && paletteKey(key, event))) return;
   event.preventDefault();
 }
 
@@ -50,7 +50,7 @@ $("undo").onclick = () => stepBack("undo");
 $("redo").onclick = () => stepBack("redo");
 $("show-help").onclick = () => $("help").showModal();
 $("clear").onclick = () => screen.clear();
-onChoice((name) => screen.choose(name));
+onChoice((name, event) => screen.choose(name, event));
 afterEachDecision(() => screen.refresh());
 addEventListener("hashchange", route);
 addEventListener("keydown", press);

@@ -6,6 +6,8 @@ import { cropOf, events, status, survey } from "./server.js";
 const MOST_LISTED = 60;
 const HUES = [185, 325, 50, 255, 140, 290, 0, 220, 160]; // yellow is for animals with no name
 const keyOf = (name) => name.normalize("NFC").toLowerCase().replace(/[\s_-]+/g, " ").trim();
+// A species keeps its key and its colour while the page is open, so a key never gives another name than it did.
+const numbered = [];
 let choose = () => {};
 let highlighted = 0;
 let drawn = "";
@@ -15,7 +17,7 @@ export const isUnnamed = (name) => survey.classes.length === 1 && name === surve
 export const labelOf = (name) => (name === "" ? "Not an animal" : isUnnamed(name) ? `Unnamed ${name}` : name);
 
 export function colourOf(name) {
-  const at = status.species.findIndex((one) => one.name === name);
+  const at = numbered.indexOf(name);
   return name === "" ? "var(--bad)" : at < 0 ? "var(--open)" : `oklch(${[78, 90, 64][Math.floor(at / HUES.length) % 3]}% 0.15 ${HUES[at % HUES.length]})`;
 }
 
@@ -51,11 +53,11 @@ function draw() {
     ...matches().map(({ name, common, animals, example, isNew }, at) =>
       html(
         "button",
-        { class: typed && at === highlighted ? "likeliest" : "", title: name, onclick: () => pick(name) },
+        { class: typed && at === highlighted ? "likeliest" : "", title: name, onclick: (event) => event.detail < 2 && pick(name) },
         example ? html("img", { src: cropOf(example), alt: "" }) : html("span", { class: "blank" }, isNew && "+"),
         html("span", { class: "words" }, name, html("small", {}, isNew ? "New species" : [common, animals && plural(animals, "animal")].filter(Boolean).join(" · "))),
         animals > 0 && dot(name),
-        !typed && at < 10 && html("kbd", {}, (at + 1) % 10),
+        !typed && numbered.slice(0, 10).includes(name) && html("kbd", {}, (numbered.indexOf(name) + 1) % 10),
       ),
     ),
   );
@@ -68,10 +70,10 @@ function drawSuggesting() {
 }
 
 // True if the key was one of the palette's.
-export function paletteKey(key) {
-  const numbered = /^\d$/.test(key) && status.species[(Number(key) + 9) % 10];
-  if (numbered) choose(numbered.name);
-  else if (key === "x") choose("");
+export function paletteKey(key, event) {
+  const name = /^\d$/.test(key) && numbered[(Number(key) + 9) % 10];
+  if (name) choose(name, event);
+  else if (key === "x") choose("", event);
   else if (key === "n" || key === "/") $("name").focus();
   else return false;
   return true;
@@ -94,6 +96,7 @@ $("name").onkeydown = (event) => {
   draw();
 };
 events.addEventListener("status", () => {
+  for (const { name, hasKey } of status.species) if (hasKey && !numbered.includes(name)) numbered.push(name);
   draw();
   drawSuggesting();
 });

@@ -163,7 +163,7 @@ stage.serve({
     const smallest = (boxes, slack) => boxes.filter((box) => holds(box.xyxy, point, slack)).sort((one, other) => area(one) - area(other))[0];
     const doubtful = frame().doubtful.map((xyxy) => ({ xyxy }));
     const box = smallest(frame().boxes, 0) ?? (smallest(doubtful, 0) ? null : smallest(frame().boxes, reach));
-    if (tool === "mask") return;
+    if (tool === "mask" || (tool && box && selected.has(box.animal))) return; // or a double click would add two
     if (box && addedName !== null) {
       if (box.verdict === addedName) return toast(`That one is counted as ${addedName}. For another in front of it, drag a box.`);
       return decideInTurn({ edits: verdicts(inRecording([box]), addedName) });
