@@ -9,6 +9,7 @@ splits:
   D3: {by: frame, ratio: [8, 1, 1], seed: 2}
 options:
   cfg: cfg/recipes/paper.yaml
+  pretrained: false # YOLOv5 has no starting weights here
 models:
   - {label: YOLOv4-tiny, model: yolov4-tiny.yaml}
   - {label: YOLOv5s, model: yolov5s-anchor.yaml}

@@ -22,7 +22,7 @@ def run(uod, checkpoint, read_table, tmp_path_factory):
     data = demo_dataset(folder / "demo")
     shutil.copy(checkpoint, folder / "plain.pt")
     saved = torch.load(checkpoint, weights_only=False)
-    restoration.record(saved["model"], parse_restoration("wiener", saved["train_args"]["imgsz"]))
+    restoration.record(saved["model"], parse_restoration("wiener:k=8,r=0.01", saved["train_args"]["imgsz"]))
     torch.save(saved, folder / "restoring.pt")
     stock = DetectionModel("yolo26n.yaml", nc=3, verbose=False)
     torch.save({"model": stock, "train_args": {"imgsz": 64}}, folder / "stock.pt")

@@ -57,7 +57,7 @@ def exported(yolo, tmp_path_factory):
 
 
 def test_it_is_small_and_exports_into_the_working_folder(exported):
-    assert [file.name for file in WEIGHTS.iterdir()] == [FISH] and (WEIGHTS / FISH).stat().st_size < 8e6
+    assert {file.name for file in WEIGHTS.iterdir()} == {FISH, "csp-tiny.npz"} and (WEIGHTS / FISH).stat().st_size < 8e6
     assert exported.exists()
 
 
