@@ -1,8 +1,11 @@
 """`--corrections`, with files as a spreadsheet or a person writes them."""
 
+import json
+
 import pytest
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.surveying import Extras, publish
 
 HEADER = "recording,species,maxn,name\n"
@@ -48,6 +51,20 @@ def test_a_higher_count_and_a_second_species_belong_to_the_reviewed_frame(kit, r
     assert maxn["GH010124", "crab"] == ["2", "", "", "", ""]
     points = kit.table(results / "eventmeasure_Points.txt", OpCode="GH010123", Species="fish")
     assert [point["Number"] for point in points] == ["1", "1", "1", "1", "2"]
+
+
+def test_a_class_that_is_given_several_species_has_no_mean_count(kit, results, apply):
+    maxn = apply(HEADER + "reef,fish,2,bream\nreef,fish,1,wrasse\n")
+    assert [maxn["reef", name] for name in ("bream", "wrasse")] == [[n, "2.000", "60", "", ""] for n in "21"]
+    assert {row["species"] for row in kit.table(results / "activity.csv", recording="reef")} == {"crab"}
+    assert apply(HEADER + "reef,fish,2,bream\nreef,fish,0,wrasse\n")["reef", "bream"][3] == "1.25"
+
+
+def test_several_species_that_the_first_release_stored_keep_their_figures(results, apply):
+    check = next(scan.check for scan in Survey.load(results).scans() if scan.recording == "reef")
+    (results / "store" / "review.json").write_text(json.dumps([["reef", 0, [["bream", 2], ["wrasse", 1]], check]]))
+    assert apply(HEADER + "GH010124,fish,7,\n")["reef", "bream"][3] == "1.25"
+    assert apply(HEADER + "reef,fish,2,bream\nreef,fish,1,wrasse\n")["reef", "bream"][3] == ""
 
 
 def test_classes_given_one_name_add_up_frame_by_frame(apply):

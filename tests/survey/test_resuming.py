@@ -5,8 +5,10 @@ import shutil
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from uod_plugin.common.errors import UodError
@@ -101,6 +103,23 @@ def test_a_damaged_store_is_made_again(kit, detector, dives, surveyed, results):
         path.write_bytes(path.read_bytes()[: size * 700])
     surveying.survey([dives], results, detector, Settings(3))
     assert kit.tables(results) == kit.tables(surveyed)
+
+
+def test_a_damaged_recording_keeps_its_review_when_another_machine_tries_it_again(kit, detector, tmp_path, monkeypatch):
+    video = kit.video(tmp_path / "cut.mkv", 120, lambda n: kit.school(1), noise=60)
+    video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
+    (tmp_path / "review.csv").write_text("recording,species,maxn\ncut,fish,5\n")
+    surveying.survey([video], tmp_path / "out", detector, Settings(3), Extras(tmp_path / "review.csv"))
+    scan_here, tried = surveying._scan_here, []
+
+    def a_pixel_off(*arguments):
+        scan, crops = scan_here(*arguments)
+        tried.append(scan.recording)
+        return replace(scan, boxes=scan.boxes + np.float32([1, 0, 1, 0, 0, 0])), crops
+
+    monkeypatch.setattr(surveying, "_scan_here", a_pixel_off)
+    assert surveying.survey([video], tmp_path / "out", detector, Settings(3)).maxn["cut"] == {"fish": 5}
+    assert tried == ["cut"]
 
 
 def test_another_dive_with_the_same_file_names_takes_neither_the_folder_nor_the_review(kit, detector, tmp_path):

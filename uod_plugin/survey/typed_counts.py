@@ -34,10 +34,12 @@ def with_typed_counts(
     """The frame of a count has that many, and a frame with more loses its weakest boxes, unless they were named later.
 
     `classes` and `steps` have each box's class and the step of its verdict. Classes that were given one name add up.
-    A further species is the whole count of that species in its frame.
+    A further species is the whole count of that species in its frame. Nobody has then said which of the class's tracks
+    are which, so none of its species has a MeanCount.
     """
     boxes, places = animals.boxes, {name: place for place, name in enumerate(animals.names)}
     kept, added, peaks = np.ones(len(boxes), bool), [], {}
+    mixed: set[str] = set()
 
     def frame_of(class_id: int, sample: int | None) -> int:
         return scan.shown.get(class_id, NO_SAMPLE) if sample is None or sample >= len(scan.samples) else sample
@@ -52,6 +54,10 @@ def with_typed_counts(
         kept[rows[(rank >= maxn) & (steps[rows] < one.step)]] = False
         added.append(unboxed(seen_at, places[name], maxn - int((samples == seen_at).sum())))
         peaks.update({name: seen_at} if maxn and seen_at != NO_SAMPLE else {})
+        present = {other for other, number, _ in one.counts if number}
+        # The reviews that version 0.1.0 stored have no `who`, and keep the figures that it gave.
+        if one.who and len(present) > 1 and (steps[rows[kept[rows]]] < 0).any():
+            mixed |= present
     boxes = np.concatenate([boxes[kept], *(row[row["number"] > 0] for row in added)])
     followed = {animals.names[place] for place in np.unique(boxes["species"][boxes["sample"] != NO_SAMPLE])}
     glimpsed = {animals.names[place] for place in boxes["species"][boxes["sample"] == NO_SAMPLE]}
@@ -62,4 +68,5 @@ def with_typed_counts(
             boxes = np.concatenate([boxes, unboxed(seen_at, places[name], maxn - there)]) if maxn > there else boxes
             glimpsed.add(name)
     reviewed = animals.reviewed | {name for one in typed.values() for name, _, _ in one.counts}
-    return replace(animals, boxes=boxes, reviewed=reviewed, peaks=peaks, glimpsed=frozenset(glimpsed - followed))
+    glimpsed = glimpsed - followed | mixed
+    return replace(animals, boxes=boxes, reviewed=reviewed, peaks=peaks, glimpsed=frozenset(glimpsed))
