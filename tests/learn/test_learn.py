@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import cv2
@@ -6,12 +7,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from uod_plugin.augment.scene import IGNORED
+from uod_plugin.cli.main import app
 from uod_plugin.common.errors import UodError
 from uod_plugin.infer import Detector
 from uod_plugin.integration.safe_loading import load_model
-from uod_plugin.learn import fitting, learning
+from uod_plugin.learn import datasets, fitting, learning
 from uod_plugin.learn.datasets import from_dataset
 from uod_plugin.learn.frames import Labelled, LabelledFrame
 from uod_plugin.learn.scoring import figures_of
@@ -83,8 +86,11 @@ def test_nothing_is_written_if_the_model_got_worse(shared, tmp_path, monkeypatch
     monkeypatch.setattr(learning, "fitted", ruined)
     labelled = from_dataset(shared / "obsea" / "data.yaml")
     few = replace(labelled, frames=labelled.frames[:2], held_out=labelled.held_out[::30])
-    outcome = learning.learn(few, tmp_path / "site.pt", single_cls=True)
-    assert outcome.after.map50 < outcome.before.map50 and not outcome.is_written and not list(tmp_path.iterdir())
+    monkeypatch.setattr(datasets, "from_dataset", lambda _: few)
+    done = CliRunner().invoke(app, ["learn", "few.yaml", "--out", str(tmp_path / "site.pt"), "--single-cls"])
+    assert isinstance(done.exception, UodError) and "was not written, since the model got worse" in str(done.exception)
+    before, after = map(float, re.search(r"any class\D+([\d.]+)\D+([\d.]+)", done.output).groups())
+    assert after < before and "Wrote" not in done.output and not list(tmp_path.iterdir())
 
 
 def test_a_clips_frames_get_its_background_and_photos_none(photos, tmp_path, network):
@@ -103,6 +109,11 @@ def test_an_ignored_region_is_no_background_in_training(photos, network):
         red_cells.append(torch.stack(batch["negatives"])[red - green > 150])
     weights = torch.cat(red_cells)
     assert len(weights) > 500 and weights.mean() < 0.05
+
+
+def test_a_frames_weight_for_its_background_reaches_the_loss(photos, network):
+    scene = replace(from_dataset(photos).frames[0], negatives=0.5).scene(info_of(network))
+    assert 0.5 in torch.stack(next(fitting._batches(network, [scene]))["negatives"])
 
 
 def test_a_box_in_an_ignored_region_is_not_false(shared, network):

@@ -26,6 +26,7 @@ class LabelledFrame:
     classes: np.ndarray  # (n,) places in `Labelled.names`, or `IGNORED` for a region that is neither learnt nor scored
     clip: str  # the frames of one are held out together, where there are several
     neighbours: Callable[[], Iterable[np.ndarray]] = tuple  # gives about 11 frames from the seconds around it, if any
+    negatives: float = 1.0  # the weight in the loss of what lies outside the boxes
 
     @property
     def has_animals(self) -> bool:
@@ -35,7 +36,8 @@ class LabelledFrame:
         """As the network sees it: at its scale and, for a motion model, with a background if the camera kept still."""
         frame = info.letterbox(self.read()).image
         samples = [Sample(info.letterbox(other).image) for other in self.neighbours()] if info.motion else []
-        return Scene(frame, estimate(samples, Sample(frame)), self.xyxy * np.tile(frame.shape[1::-1], 2), self.classes)
+        xyxy = self.xyxy * np.tile(frame.shape[1::-1], 2)
+        return Scene(frame, estimate(samples, Sample(frame)), xyxy, self.classes, self.negatives)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from uod_plugin.survey.recordings import Recording
 from uod_plugin.survey.review import DRAWN, Review
 
 APART_S = 1.0  # closer frames teach the same thing
+UNCONFIRMED = 0.5  # the weight of a frame's background, where nobody has said that it hides no animal
 AROUND_S = np.linspace(-9, 4.5, 11)  # the span of a background at the usual frame rates
 
 
@@ -68,7 +69,7 @@ def from_survey(survey: Survey) -> Labelled:
         raise UodError(f"{folder}: has no named animals; name some with `uod review {folder}`")
     note = (
         f"{unconfirmed} of the {len(frames)} frames were not confirmed in the player, so an animal in them that "
-        "has not even a faint box was taken for background"
+        "has not even a faint box was taken for background, at half weight"
     )
     return Labelled(str(folder), list(names), frames, notes=[note] if unconfirmed else [])
 
@@ -101,6 +102,6 @@ def _labelled(review: Review, sample: int, names: dict[str, int]) -> LabelledFra
     around = np.unique(np.searchsorted(times, time_s + AROUND_S).clip(max=len(times) - 1))
     source = _Source(review.recording, scan.accounts, time_s, frame, () if is_time_lapse else tuple(times[around]))
     xyxy = np.vstack((boxes["xyxy"], faint)) / np.tile((width, height), 2)
-    return LabelledFrame(
-        source.read, xyxy, np.array(classes + [IGNORED] * len(faint), int), scan.recording, source.neighbours
-    )
+    negatives = 1 if sample in review.confirmed else UNCONFIRMED
+    classes += [IGNORED] * len(faint)
+    return LabelledFrame(source.read, xyxy, np.array(classes, int), scan.recording, source.neighbours, negatives)
