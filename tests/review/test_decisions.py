@@ -209,6 +209,8 @@ def test_a_slip_is_one_letter_in_a_long_word(typed, is_slip):
         "Labridae Coris julis\n\nSparidae Sparus aurata\n",
         "\ufeffOur fish\r\n\r\nFamily;Genus;Species\r\nLabridae;Coris;julis\r\n;;\r\nSparidae;Sparus;Sparus aurata\r\n",
         "code,Name\n1,Labridae  Coris julis\n2,Sparidae Sparus aurata\n3,labridae coris julis\n",
+        "sep=;\n# From the 2026 campaign\nLabridae Coris julis\nSparidae Sparus aurata\n",
+        "Species name\nLabridae Coris julis\nSparidae Sparus aurata\n",
     ],
 )
 def test_a_species_list_is_read_as_people_keep_it(text, tmp_path):
@@ -258,6 +260,7 @@ def test_learning_gets_named_animals_as_labels_and_no_unreviewed_one_as_backgrou
     assert boxes == [[(16, 0), (116, IGNORED)], [(16, 0), (116, IGNORED), (192, IGNORED)]]
     assert labelled.names == ["Bream"] and labelled.frames[-1].read()[64, 200, 0] > 200
     assert len(list(labelled.frames[-1].neighbours())) > 3
+    assert [frame.negatives for frame in labelled.frames[-2:]] == [1, 0.5]  # only the first was confirmed
 
 
 def test_a_count_that_unnamed_animals_could_raise_is_not_called_reviewed(results, decide):

@@ -258,3 +258,19 @@ def test_firefox_gets_to_the_right_counts_times_and_points(serve, results, asser
         click_at("#canvas", *MISSED)
         wait_for("#present", "3 Bream")
     assert_right(server)
+
+
+def test_cards_that_stay_are_not_drawn_anew_and_the_end_names_its_scope(visit, serve, results):
+    page = visit(serve(results).url)
+    expect(page.locator(".crop")).to_have_count(4)
+    last = page.locator(".crop img").last.element_handle()
+    page.locator(".crop").first.click()
+    page.get_by_role("button", name="Not an animal").click()
+    expect(page.locator(".crop")).to_have_count(3)
+    assert last.evaluate("picture => picture.isConnected")
+    expect(page.locator(".crop").first).to_have_attribute("tabindex", "0")
+    page.get_by_role("button", name="Select all").click()
+    page.get_by_role("button", name="Not an animal").click()
+    expect(page.locator("#guide h2")).to_have_text("No animal is left to name")
+    page.locator("#only").select_option(label="bay")
+    expect(page.locator("#guide h2")).to_have_text("No animal is left to name in this recording")

@@ -14,7 +14,7 @@ from uod_plugin.common.text import check_size, printable, quoted
 from uod_plugin.survey.edits import LONGEST_NAME
 
 SPECIES_LIST = "species.csv"
-_WHOLE_NAMES = ("name", "scientific_name", "scientific name", "scientificname", "taxon")
+_WHOLE_NAMES = ("name", "scientific_name", "scientific name", "scientificname", "species_name", "species name", "taxon")
 _LIMIT_MIB = 16
 
 
@@ -75,9 +75,10 @@ def species_list(survey_folder: Path, path: Path | None = None) -> dict[str, str
 
 
 def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
-    """A list of one column needs no header."""
+    """A list of one column needs no header. Comments, and Excel's line that names the separator, are no species."""
     check_size(path, _LIMIT_MIB)
-    headings, rows = (*_WHOLE_NAMES, "species"), read_rows(path, 2)
+    headings = *_WHOLE_NAMES, "species"
+    rows = [(line, cells) for line, cells in read_rows(path, 2) if not cells[0].startswith(("#", "sep="))]
     if all(not any(cells[1:]) and cells[0].casefold() not in headings for _, cells in rows):
         return [(line, {"name": cells[0]}) for line, cells in rows]
     records = read_records(path, [headings], "a species list", _LIMIT_MIB)

@@ -7,6 +7,7 @@ import { cropOf, decide, events, get, setStatus, status, survey, verdicts } from
 const SETTLING_MS = 1200; // after a drawing, newer suggestions may still replace it unasked
 const selected = new Set();
 const idOf = (card) => `${card.recording} ${card.animal}`;
+const lookOf = (card) => `${idOf(card)} ${card.crop} ${card.sample}`;
 let view = "open";
 let more = {};
 let groups = [];
@@ -22,13 +23,17 @@ async function refresh() {
   if (turn !== drawn.turn) return;
   const focused = cards.findIndex((card) => card.element.matches(":focus-visible"));
   groups = answer.groups;
-  cards = groups.flatMap((group) => group.cards.map((card) => Object.assign(card, { group })));
+  // A card that stays keeps its element, so its picture is not loaded again.
+  const kept = new Map(cards.filter((card) => !card.sides).map((card) => [lookOf(card), card]));
+  for (const group of groups) group.cards = group.cards.map((card) => Object.assign((group.kind !== "conflict" && kept.get(lookOf(card))) || card, card, { group }));
+  cards = groups.flatMap((group) => group.cards);
   const shown = new Set(cards.map(idOf));
   for (const id of selected) if (!shown.has(id)) selected.delete(id);
   Object.assign(drawn, { at: performance.now(), version: answer.status.suggestions?.version });
   setStatus(answer.status);
   drawGuide(answer.totals);
   $("groups").replaceChildren(...groups.map(groupElement));
+  for (const card of cards) card.element.tabIndex = card === card.group.cards[0] ? 0 : -1;
   anchor = null;
   if (focused >= 0) cards[Math.min(focused, cards.length - 1)]?.element.focus({ preventScroll: true });
   drawSelection();
@@ -46,8 +51,9 @@ function drawGuide(totals) {
     rest: totals.rest ? `These ${rest}` : "Every animal that is left can change a MaxN.",
     reviewed: totals.reviewed ? "To change a decision, select the animal and name it again." : "Nothing is reviewed yet.",
   };
+  const where = $("only").value && " in this recording";
   const done = [
-    html("h2", {}, totals.rest ? "The rest cannot change a MaxN" : "No animal is left to name"),
+    html("h2", {}, totals.rest ? "The rest cannot change a MaxN" : "No animal is left to name", where),
     html("p", {}, totals.rest ? `The other ${totals.rest.toLocaleString("en")} ${rest}` : "Next, look at each peak for animals that the model missed."),
     html("a", { class: "button primary", href: "#peaks" }, "Check the peaks"),
   ];
@@ -78,7 +84,7 @@ function groupElement(group) {
     "div",
     { class: `group ${group.kind}` },
     html("div", { class: "bar" }, heading, group.accept, group.all, hidden > 0 && html("button", { class: "quiet", onclick: showMore }, "Show more")),
-    html("div", { class: "cards" }, group.cards.map(cardElement)),
+    html("div", { class: "cards" }, group.cards.map((card) => (card.whole ??= cardElement(card)))),
   );
 }
 
@@ -90,7 +96,7 @@ function cardElement(card) {
     onpointerdown: (event) => (painting = event.pointerType === "mouse" && !event.shiftKey ? { card, before: new Set(selected) } : null),
     onpointerenter: (event) => event.buttons === 1 && painting && paint(card),
   };
-  card.element = html("button", { class: "crop", tabindex: card === card.group.cards[0] ? 0 : -1, "aria-label": `Animal in ${name} at ${when}`, ...handlers }, html("img", { loading: "lazy", src: cropOf(card), alt: "" }));
+  card.element = html("button", { class: "crop", "aria-label": `Animal in ${name} at ${when}`, ...handlers }, html("img", { loading: "lazy", src: cropOf(card), alt: "" }));
   card.link = `#peaks/${card.recording}/${card.sample}/${card.animal}`;
   const side = ({ name, who }) => html("button", { class: "side", onclick: (event) => wasSeen(event, drawn.at) && decide({ edits: verdicts([card], name) }) }, labelOf(name), html("span", { class: "dim" }, who));
   return html("div", { class: "card" }, card.element, html("a", { href: card.link, tabindex: -1, title: `See it in ${name}`, draggable: "false" }, html("span", {}, name), html("span", {}, when)), card.sides?.map(side));

@@ -34,7 +34,7 @@ async function refresh() {
   const progress = [
     open ? `${open.toLocaleString("en")} of ${plural(peaks.length, "count")}, in yellow, can still change, as some animals have no name.` : "No animal that is left can change these counts.",
     toCheck ? `Look for missed animals in ${plural(toCheck, "more frame")}.` : "Every peak is checked.",
-    "Click a count to see it.",
+    "Click a count to see the clearest frame that reaches it. A time is when it was first reached.",
   ];
   const head = html("tr", {}, html("th", {}, "Recording"), names.map((name) => html("th", {}, dot(name), " ", labelOf(name))));
   $("results").replaceChildren(

@@ -17,7 +17,7 @@ export function drawTimeline({ bars, doubtful, losses }) {
     now,
   );
   const causes = [...new Set(losses.map(([, , cause]) => cause))].filter((cause) => cause !== "not counted");
-  const parts = [causes.length && `Red is ${causes.join(" or ")} footage.`, doubtful.length && "Grey is faint boxes: click a dotted one to count it."];
+  const parts = [causes.length && `Red is ${causes.join(" or ")} footage.`, doubtful.length && "Grey: faint boxes. Click one to count it."];
   $("legend").textContent = $("legend").title = parts.filter(Boolean).join(" ");
 }
 
