@@ -93,6 +93,11 @@ def test_nothing_is_written_if_the_model_got_worse(shared, tmp_path, monkeypatch
     assert after < before and "Wrote" not in done.output and not list(tmp_path.iterdir())
 
 
+def test_a_folder_of_footage_is_told_from_a_survey(photos):
+    done = CliRunner().invoke(app, ["learn", str(photos.with_name("images")), "--out", "site.pt"])
+    assert "holds neither a survey nor a dataset YAML" in str(done.exception)
+
+
 def test_a_clips_frames_get_its_background_and_photos_none(photos, tmp_path, network):
     clip = from_dataset(write_dataset(tmp_path / "clip", [f"dive_{number}" for number in range(30)]))
     scene = clip.frames[9].scene(info_of(network))

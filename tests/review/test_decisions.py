@@ -266,8 +266,12 @@ def test_learning_gets_named_animals_as_labels_and_no_unreviewed_one_as_backgrou
 def test_a_count_that_unnamed_animals_could_raise_is_not_called_reviewed(results, decide):
     decide(name("Bream", 1, 2))
     assert publish(results).reviewed == 0
+    assert (results / "report.html").read_text().count("can still change") == 1
     decide(reject(3))
     assert publish(results).reviewed == 1
+    decide(name("Bream", 4))
+    publish(results)
+    assert "can still change" not in (results / "report.html").read_text()
 
 
 def test_frames_to_label_have_the_review_s_boxes_and_names(results, decide):

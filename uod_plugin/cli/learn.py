@@ -38,6 +38,8 @@ def learn(
         survey = Survey.load(source)
         labelled, model = surveys.from_survey(survey), model or str(surveys.model_of(survey))
         single_cls = len(survey.species) == 1 if single_cls is None else single_cls
+    elif source.is_dir() and not any(file.suffix.lower() in (".yaml", ".yml") for file in source.iterdir()):
+        raise UodError(f"{source}: holds neither a survey nor a dataset YAML; give the folder that `uod survey` wrote")
     else:
         labelled = datasets.from_dataset(source)
     outcome = learning.learn(labelled, out, model or MODEL, steps=steps, single_cls=bool(single_cls), seed=seed)
