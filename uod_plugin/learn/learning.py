@@ -25,7 +25,9 @@ from uod_plugin.models.loading import find_model
 from uod_plugin.motion.stills import backgrounds_note
 from uod_plugin.train import cpu
 
-SHARES = (1, 0.5, 0.25)  # of the way from the starting weights to the trained ones; the first that is no worse is kept
+# Of the way from the starting weights to the trained ones; the first that is no worse is kept. The last quarter adds
+# little at the new site, and costs most at others.
+SHARES = (0.75, 0.4, 0.2)
 SPREADS = (0.03, 0.1, 0.3, 1)  # of new classes' logits about their mean
 MOST_CLASSES = 1000
 
@@ -89,8 +91,8 @@ def learn(
         notes.append(backgrounds_note([scene.background is not None for scene in scenes + unseen]))
     if after.by_class is not None and after.by_class < after.map50 / 2:
         notes.append("it tells the classes apart poorly; pass --single-cls, and name species from example crops")
-    if is_written and share < 1:
-        notes.append(f"the whole change made the model worse, so {share:.0%} of it was kept")
+    if is_written and share < SHARES[0]:
+        notes.append(f"a larger change made the model worse, so {share:.0%} of it was kept")
     return Outcome(len(scenes), len(unseen), before, after, is_written, notes)
 
 
