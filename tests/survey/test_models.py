@@ -13,7 +13,7 @@ from uod_plugin.data.demo import NAMES, draw_scene
 from uod_plugin.infer import Detector
 from uod_plugin.models import restoration
 from uod_plugin.models.loading import load_backend
-from uod_plugin.restore import Restoration
+from uod_plugin.restore import parse_restoration
 from uod_plugin.survey import surveying
 from uod_plugin.video import VideoReader, VideoWriter
 
@@ -73,10 +73,10 @@ def test_a_checkpoint_is_exported_once_and_then_needs_no_torch(kit, python, chec
     assert sorted(os.listdir(tmp_path)) == ["best.pt", "cache", "out"]
 
 
-@pytest.mark.parametrize("method", ["wiener", "clahe"])
+@pytest.mark.parametrize("method", ["wiener:k=8,r=0.01", "clahe"])
 def test_restoration_is_applied_as_trained(checkpoint, clip, tmp_path, method):
     saved = torch.load(checkpoint, weights_only=False)
-    restoration.record(saved["model"], Restoration(method, size=128))
+    restoration.record(saved["model"], parse_restoration(method, 128))
     torch.save(saved, tmp_path / "restoring.pt")
     seen, plain = assert_like_predict(tmp_path / "restoring.pt", clip), YOLO(checkpoint)
     unrestored = [plain.predict(frame.image, conf=0.05, verbose=False)[0].boxes.data.numpy() for frame, _ in seen]

@@ -27,6 +27,7 @@ class UodTracker:
     def reset(self) -> None:
         self._tracker, self._vote, self._count = Tracker(), ClassVote(), 0
         self._open: set[int] = set()
+        self.removed_stracks_frame: list[SimpleNamespace] = []  # `yolo solutions` forgets these tracks
 
     def update(self, boxes: Any, *_: Any, **__: Any) -> np.ndarray:
         """Rows of corners, track, score, voted class, and the box's place among `boxes`."""
@@ -37,8 +38,10 @@ class UodTracker:
         self._vote.add(tracked)
         rows = self._vote.apply(tracked).rows
         still_open = set(self._tracker.first_boxes())
-        for track_id in self._open - still_open:
+        ended = self._open - still_open
+        for track_id in ended:
             self._vote.forget(track_id)
+        self.removed_stracks_frame = [SimpleNamespace(track_id=track_id) for track_id in ended]
         self._open, self._count = still_open, self._count + 1
         return np.column_stack((rows[:, :4], tracked.track_id, rows[:, 4:], given))[tracked.track_id > 0].astype("f4")
 
