@@ -19,7 +19,7 @@ from ultralytics.utils.torch_utils import init_seeds
 from views import Views
 
 from uod_plugin.common.files import atomic_file
-from uod_plugin.train import cpu
+from uod_plugin.common.memory import memory_reused
 from uod_plugin.train.pretrained import CSP_TINY
 
 BATCH, RATE, WARM_UP, SAVE_EVERY = 8, 0.004, 60, 100
@@ -74,7 +74,7 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     init_seeds(0)
     student = Student().to(memory_format=torch.channels_last)
-    with cpu.memory_reused():
+    with memory_reused():
         train(student, Views(args.data.resolve(), args.out.resolve()), args.steps, args.out / "last.pt")
     ship(student, CSP_TINY)
 

@@ -16,6 +16,7 @@ from ultralytics.utils import LOGGER
 from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.images import require_saved
+from uod_plugin.common.memory import memory_reused
 from uod_plugin.common.startup import collector_paused
 from uod_plugin.infer.letterbox import Letterbox
 from uod_plugin.infer.nms import Nms
@@ -33,7 +34,6 @@ from uod_plugin.motion.stills import Stills, backgrounds_note
 from uod_plugin.nn.restoring_model import restore_batch
 from uod_plugin.nn.timm_backbone import with_norms_folded
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
-from uod_plugin.train.cpu import memory_reused
 
 
 class UodPredictor(DetectionPredictor):

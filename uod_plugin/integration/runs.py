@@ -65,7 +65,7 @@ def tune(stock: Mode, yolo: Any, /, use_ray: bool = False, iterations: int = 300
 def val(stock: Mode, yolo: Any, /, validator: type | None = None, **arguments: Any) -> Any:
     from ultralytics.engine import validator as engine
 
-    from uod_plugin.train.cpu import memory_reused
+    from uod_plugin.common.memory import memory_reused
     from uod_plugin.train.data_yaml import load_data
     from uod_plugin.train.loading import ValLoading
     from uod_plugin.train.validator import UodValidator

@@ -12,6 +12,7 @@ from ultralytics.utils.torch_utils import init_seeds
 from uod_plugin.augment.scene import Scene
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_file, check_writable
+from uod_plugin.common.memory import memory_reused
 from uod_plugin.common.progress import watched
 from uod_plugin.infer import ModelInfo
 from uod_plugin.integration.safe_loading import load_model
@@ -70,7 +71,7 @@ def learn(
 
     init_seeds(seed)
     cpu.use_all_cores(1)
-    with cpu.memory_reused():
+    with memory_reused():
         before = figures_of(start, unseen, names)
         start = with_classes(start, names)
         splits_a_class = len(info.names) == 1 < len(names)

@@ -16,6 +16,7 @@ import numpy as np
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.images import fitted
+from uod_plugin.common.memory import release_freed
 from uod_plugin.infer import Backend, Detector, TimedImage
 from uod_plugin.models.loading import load_backend, model_digest
 from uod_plugin.motion.background import LOOK_AHEAD, STEP
@@ -87,6 +88,7 @@ class ScanJob:
             is_photos=recording.is_photos,
             is_timed=not recording.is_photos or recording.videos[0].taken_s is not None,
         )
+        release_freed()  # or the snapshots' decoder would add its frames to those of the pass
         return with_snapshots(replace(scan, shown=scan.peaks()), recording), cropper.crops()
 
     def _detector(self, fps: float | None) -> Detector:

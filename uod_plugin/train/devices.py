@@ -12,6 +12,7 @@ from ultralytics.models.yolo.detect import DetectionTrainer
 from ultralytics.utils import DEFAULT_CFG, LOCAL_RANK, LOGGER, RANK, WORLD_SIZE
 
 from uod_plugin.common.errors import UodError
+from uod_plugin.common.memory import memory_reused
 from uod_plugin.integration.ownership import has_our_layers
 from uod_plugin.train import cpu
 
@@ -54,7 +55,7 @@ class DeviceTuning(DetectionTrainer):
         # A stock network keeps stock arithmetic, so that a run with one of our options compares with one without.
         if asked or has_our_layers(getattr(self.model, "yaml", {})):
             cpu.use_all_cores(max(self.world_size, 1))
-            self._while_training.enter_context(cpu.memory_reused())
+            self._while_training.enter_context(memory_reused())
             self.bfloat16 = self.args.amp not in (False, "fp32") and cpu.has_bfloat16()
             if self.args.channels_last is not False:
                 self.model.to(memory_format=torch.channels_last)
