@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 
 from uod_plugin.evaluate.evaluation import evaluate
-from uod_plugin.learn import MODEL, STEPS
+from uod_plugin.learn import STEPS
+from uod_plugin.survey.settings import MODEL
 
 
 def drawn_dataset(obsea: Path, frames: int, seed: int, folder: Path) -> Path:

@@ -22,6 +22,7 @@ from uod_plugin.train import cpu
 from uod_plugin.train.crop_dataset import CropDataset
 from uod_plugin.train.data_yaml import as_dict
 from uod_plugin.train.mix import read_mix
+from uod_plugin.train.mosaics import collated
 
 TEACHER = "convnext_tiny.fb_in22k"
 # Each set's images, its weight, and the weight of what its labels leave out. OzFish has no labels. Aquarium and OBSEA
@@ -58,7 +59,7 @@ class Views:
             self.owed -= 4
         views = [_varied(view) for view in random.sample(list(self.kept), size)]
         levels = zip(*(view.pop("features") for view in views))
-        batch = CropDataset.collate_fn(views)
+        batch = collated(views)
         features = [torch.stack(level).permute(0, 3, 1, 2) for level in levels]
         return {**batch, "img": batch["img"] / 255, "features": features}
 
@@ -66,7 +67,7 @@ class Views:
     def _add(self, count: int) -> None:
         views = [self.mosaics[0] for _ in range(count)]  # with several sets, each is drawn at random
         with torch.autocast("cpu", enabled=cpu.has_bfloat16()):
-            levels = self.teacher(CropDataset.collate_fn(views)["img"] / 255)
+            levels = self.teacher(collated(views)["img"] / 255)
         levels = [
             norm(level.float()).clamp(-6, 6).half().permute(0, 2, 3, 1) for norm, level in zip(self.norms, levels)
         ]

@@ -11,7 +11,8 @@ import typer
 
 from uod_plugin.common.console import print_table, say
 from uod_plugin.common.errors import UodError
-from uod_plugin.learn import MODEL, STEPS
+from uod_plugin.learn import STEPS
+from uod_plugin.survey.settings import MODEL
 
 
 def learn(

@@ -16,7 +16,7 @@ from uod_plugin.common.memory import memory_reused
 from uod_plugin.common.progress import watched
 from uod_plugin.infer import ModelInfo
 from uod_plugin.integration.safe_loading import load_model
-from uod_plugin.learn import MODEL, STEPS
+from uod_plugin.learn import STEPS
 from uod_plugin.learn.classes import drawn_together, with_classes
 from uod_plugin.learn.fitting import blended, fitted
 from uod_plugin.learn.frames import Labelled, LabelledFrame
@@ -24,6 +24,7 @@ from uod_plugin.learn.scoring import Figures, figures_of
 from uod_plugin.models.info import info_of
 from uod_plugin.models.loading import find_model
 from uod_plugin.motion.stills import backgrounds_note
+from uod_plugin.survey.settings import MODEL
 from uod_plugin.train import cpu
 
 # Of the way from the starting weights to the trained ones; the first that is no worse is kept. The last quarter adds

@@ -7,6 +7,7 @@ from typing import Any, Callable, Iterator, Mapping
 import numpy as np
 from scipy.cluster import hierarchy
 
+from uod_plugin.evaluate.matching import areas
 from uod_plugin.review.cards import MASKED, NAMED, NO_NAME, OPEN, REJECTED
 from uod_plugin.review.session import Session
 from uod_plugin.species.features import unit_rows
@@ -120,7 +121,7 @@ class _Shown:
 
 
 def _sides(xyxy: np.ndarray) -> np.ndarray:
-    return np.sqrt((xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1]))
+    return np.sqrt(areas(xyxy))
 
 
 def _lookalikes(cards: np.ndarray, features: np.ndarray | None) -> Iterator[tuple[str, np.ndarray]]:

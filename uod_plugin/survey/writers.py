@@ -127,10 +127,11 @@ def _write_tables(
             for edit, _ in review.steps:
                 unused.pop(id(edit), None)
         write_rows(stack.enter_context(open_csv(draft / MATRIX)), campaign.matrix())
-        (draft / METHODS).write_text(campaign.methods(), encoding="utf-8")
+        methods = campaign.methods()
+        (draft / METHODS).write_text(methods, encoding="utf-8")
     cause = "as it was counted anew or has left the survey"
     outcome.notes += [f"{name}: its review is not applied, {cause}" for name in dict.fromkeys(unused.values())]
-    return outcome, campaign.methods()
+    return outcome, methods
 
 
 def _sum_up(counts: Counts, settings: Settings, outcome: Outcome) -> None:
