@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from pathlib import Path
 from typing import List, Optional, Tuple
 
@@ -60,3 +61,8 @@ def read_lines(path: Path, limit_mib: int) -> List[Tuple[int, str]]:
     """The lines that are not blank, trimmed, with their numbers."""
     lines = enumerate(read_text(path, limit_mib).split("\n"), start=1)
     return [(line, text.strip()) for line, text in lines if text.strip()]
+
+
+def to_stderr(message: str) -> None:
+    """For what runs on a board, where standard output may be carrying detections."""
+    print(printable(message), file=sys.stderr, flush=True)

@@ -16,7 +16,8 @@ from uod_plugin.review.cards import CARD, NAMED, OPEN, REJECTED
 from uod_plugin.review.session import Session
 from uod_plugin.species.ridge import RidgeClassifier, thinned
 from uod_plugin.survey import edits
-from uod_plugin.survey.examples import best_embedder, decoded
+from uod_plugin.survey.crops import decoded
+from uod_plugin.survey.examples import best_embedder
 from uod_plugin.survey.portraits import crops_of
 
 SUGGESTED = np.dtype([("id", "<i8"), ("suggestion", "<i4"), ("sureness", "<f4")])

@@ -22,6 +22,10 @@ def jpeg(image: np.ndarray, quality: int) -> bytes:
     return cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
 
 
+def decoded(content: bytes) -> np.ndarray:
+    return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)  # type: ignore[return-value]
+
+
 def clarity(xyxy: np.ndarray, score: np.ndarray, shape: np.ndarray | tuple[int, int]) -> np.ndarray:
     """Higher for a box that is sure, large, and not cut by the edge. `shape` is height and width, or (n, 2) of them."""
     size = np.sqrt(np.maximum(xyxy[:, 2:] - xyxy[:, :2], 1).prod(1))

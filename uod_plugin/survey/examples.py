@@ -7,13 +7,13 @@ from collections import Counter
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import atomic_file
 from uod_plugin.common.progress import watched
 from uod_plugin.common.text import printable
+from uod_plugin.survey.crops import decoded
 from uod_plugin.survey.folder import STORE, Survey
 from uod_plugin.survey.history import History
 from uod_plugin.survey.portraits import crops_of, portraits
@@ -24,10 +24,6 @@ if TYPE_CHECKING:  # SciPy takes a while to load
 
 EXAMPLES = "examples"
 MOST_IN_A_RECORDING = 30  # of one species: more of the same light and water teach little
-
-
-def decoded(content: bytes) -> np.ndarray:
-    return cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR)  # type: ignore[return-value]
 
 
 def best_embedder() -> tuple[Embedder, str]:

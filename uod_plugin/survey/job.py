@@ -20,7 +20,7 @@ from uod_plugin.common.memory import release_freed
 from uod_plugin.infer import Backend, Detector, TimedImage
 from uod_plugin.models.loading import load_backend, model_digest
 from uod_plugin.motion.background import LOOK_AHEAD, STEP
-from uod_plugin.survey.crops import Cropper, jpeg
+from uod_plugin.survey.crops import Cropper, decoded, jpeg
 from uod_plugin.survey.exposure import fault_of
 from uod_plugin.survey.footage import Footage, Picture, Stretch, in_step, stated_duration_s
 from uod_plugin.survey.recordings import Recording
@@ -147,4 +147,4 @@ def _held(frame: Picture, image: np.ndarray) -> Callable[[], np.ndarray]:
     if image.nbytes <= HELD_BYTES:
         return partial(np.asarray, image)
     image = cv2.resize(image, fitted(image.shape, min(HELD_SIDE, max(image.shape)))[::-1])
-    return partial(cv2.imdecode, np.frombuffer(jpeg(image, 92), np.uint8), cv2.IMREAD_COLOR)  # type: ignore[return-value]
+    return partial(decoded, jpeg(image, 92))

@@ -12,12 +12,13 @@ import cv2
 
 from ...common.cores import core_count
 from ...common.errors import UodError
+from ...common.text import to_stderr
 from ...infer import Backend, Counts, Detector, Line, ModelInfo, open_backend
 from ...infer.letterbox import rounded_up, shown_shape
 from ...infer.live import LiveSource, Recorder, is_live
 from ...motion.background import LOOK_AHEAD, MAX_LOOK_AHEAD
 from .folder import Folder
-from .output import opened, say
+from .output import opened
 from .reporting import Reporter
 from .selftest import open_tested
 from .video_file import VideoFile
@@ -85,17 +86,17 @@ def _run(home: Optional[Path], args: argparse.Namespace) -> None:
         raise UodError("--look-ahead: a live source has no later frames")
     look_ahead = 0 if live else LOOK_AHEAD if args.look_ahead is None else args.look_ahead
     with ExitStack() as stack:
-        recorder = None if args.record is None else stack.enter_context(Recorder(_record_path(args, live), say))
+        recorder = None if args.record is None else stack.enter_context(Recorder(_record_path(args, live), to_stderr))
         source: Union[LiveSource, VideoFile]
         if live:
-            source = LiveSource(args.source, args.wait, recorder=recorder, say=say)
+            source = LiveSource(args.source, args.wait, recorder=recorder, say=to_stderr)
         else:
             source = VideoFile(Path(args.source), args.threads)
         backend = _load(home, args, *((1, args.threads) if live else share_out(args.threads)))
         detector = _detector(backend, args, motion=not args.no_motion, look_ahead=look_ahead)
         view = stack.enter_context(View(args.view, backend.info.names, line)) if args.view else None
         if view:
-            say(f"the view is at {view.url}, and its picture alone at {view.url}video.mjpg")
+            to_stderr(f"the view is at {view.url}, and its picture alone at {view.url}video.mjpg")
         counts = Counts(line) if args.track or line else None
         reporter = Reporter(stack.enter_context(opened(args.out, live)), backend.info.names, counts, view, recorder)
         frames = stack.enter_context(closing(iter(source)))  # type: ignore[type-var]  # both are generators
@@ -148,7 +149,7 @@ def _with_advice(frames: Iterable[Any], info: ModelInfo) -> Iterator[Any]:
             height, width = shown_shape(frame.image.shape, getattr(frame, "pixel_aspect", 1))
             scaled, canvas = info.layout((height, width))
             if rounded_up(scaled, info.stride) != canvas:
-                say(
+                to_stderr(
                     f"note: the input is {canvas[1]}x{canvas[0]} and the frames are {width}x{height}, so they get more "
                     "padding than in `yolo predict`. An export in the frames' shape gives its boxes, in less time."
                 )
@@ -201,5 +202,5 @@ def _short_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         sys.exit(130)
     except (UodError, OSError) as error:
-        say(f"error: {error}")
+        to_stderr(f"error: {error}")
         sys.exit(1)

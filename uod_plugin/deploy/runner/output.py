@@ -10,14 +10,8 @@ from typing import IO, Any, Iterator, Optional, Sequence
 
 from ...common.errors import UodError
 from ...common.files import atomic_file
-from ...common.text import printable
 from ...infer import Detections
 from ...infer.live.recorder import SYNC_S
-
-
-def say(message: str) -> None:
-    """To standard error, since standard output may be carrying detections."""
-    print(printable(message), file=sys.stderr, flush=True)
 
 
 def as_line(found: Detections, names: Sequence[str], has_tracks: bool = False, **more: Any) -> str:

@@ -6,10 +6,11 @@ from typing import IO, Any, Deque, Dict, Iterable, Iterator, Optional, Sequence,
 
 import numpy as np
 
+from ...common.text import to_stderr
 from ...infer import Counts, Detections
 from ...infer.live import LiveFrame, Recorder
 from .drawing import preview
-from .output import as_line, say
+from .output import as_line
 from .view import NamedCounts, View
 
 
@@ -55,9 +56,11 @@ class Reporter:
     def sum_up(self) -> None:
         if self._frames:
             rate = self._frames / max(self._last_s - self._first_s, 1e-3)
-            say(f"{self._frames} frames, {rate:.1f} a second" + (f"; {self._damaged} damaged" if self._damaged else ""))
+            to_stderr(
+                f"{self._frames} frames, {rate:.1f} a second" + (f"; {self._damaged} damaged" if self._damaged else "")
+            )
         for name, counts in self._named_counts().items():
-            say(f"{name}: " + ", ".join(f"{key} {count}" for key, count in counts.items() if key != "now"))
+            to_stderr(f"{name}: " + ", ".join(f"{key} {count}" for key, count in counts.items() if key != "now"))
 
     def _named_counts(self) -> NamedCounts:
         by_class = self._counts.by_class() if self._counts else {}

@@ -13,11 +13,11 @@ import numpy as np
 from ...common.errors import UodError
 from ...common.files import sha256_of
 from ...common.images import read_image
+from ...common.text import to_stderr
 from ...infer import Backend, open_backend
 from ...infer.nms import candidates, is_final
 from ...motion.background import stacked
 from .folder import ONNX, SAMPLES, STAMPED_OUTPUT, Folder
-from .output import say
 
 RECORDED = 20  # boxes an image
 MUST_AGREE = 0.9  # of them
@@ -66,7 +66,7 @@ def open_tested(folder: Folder, model: Optional[Path] = None, workers: int = 1, 
     """The folder's model, once it has passed: an engine may be left from the model that was there before."""
     backend = open_backend(model or folder.model(), workers, threads)
     agreed, recorded = check(folder, backend)
-    say(f"{backend.path.name} on {backend.runtime} passed the self-test: {agreed} of {recorded} boxes agree")
+    to_stderr(f"{backend.path.name} on {backend.runtime} passed the self-test: {agreed} of {recorded} boxes agree")
     # An engine from trtexec has no metadata.
     backend.info = folder.info._replace(channels=backend.info.channels, motion=backend.info.motion)
     return backend

@@ -9,11 +9,11 @@ import cv2
 
 from ...common.errors import UodError
 from ...common.images import read_image
+from ...common.text import to_stderr
 from ...infer import TimedImage
 from . import h264
 from .hdr import to_sdr
 from .mp4 import Track, upright, video_track
-from .output import say
 
 PHOTO_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 COUNTED_SUFFIXES = (".avi", ".m4v", ".mov", ".mp4")  # for other files, OpenCV estimates the count from the duration
@@ -73,11 +73,15 @@ class VideoFile:
         if is_raw:
             stated, step_s = 0, 1 / raw.fps if raw.fps else step_s
             if not raw.fps:
-                say(f"note: no rate can be read from this raw stream, so times assume {1 / step_s:g} frames a second")
+                to_stderr(
+                    f"note: no rate can be read from this raw stream, so times assume {1 / step_s:g} frames a second"
+                )
             if raw.lost_frames:
                 self.losses.append(f"its first {raw.lost_frames} frames precede a key frame, and cannot be decoded")
         elif not HAS_TIMES and track.times_s is None and (track.variable_rate or not self._is_counted()):
-            say(f"note: OpenCV {cv2.__version__} reads no times from this kind of file, so a steady rate is assumed")
+            to_stderr(
+                f"note: OpenCV {cv2.__version__} reads no times from this kind of file, so a steady rate is assumed"
+            )
         read, number, time_s, shift_s, gaps = 0, raw.lost_frames - 1, (raw.lost_frames - 1) * step_s, 0.0, 0
         damaged_at: Optional[int] = None
         while True:

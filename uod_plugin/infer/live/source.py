@@ -1,7 +1,6 @@
 """A camera or a stream: always its newest frame, and a new connection whenever it breaks."""
 
 import errno
-import sys
 import threading
 import time
 from collections import deque
@@ -12,7 +11,7 @@ from typing import Callable, Deque, Generator, Iterator, Optional
 import cv2
 
 from ...common.errors import UodError
-from ...common.text import printable
+from ...common.text import to_stderr
 from . import udp
 from .addresses import capture_arguments, is_sdp, public_name
 from .decoding import Decoding
@@ -31,10 +30,6 @@ _ADVICE = {
 }
 
 
-def _to_stderr(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
-
-
 class LiveSource:
     """Iterate for `LiveFrame`s. A thread reads as fast as they come and keeps the last `kept`, so none grows stale.
 
@@ -49,7 +44,7 @@ class LiveSource:
         *,
         recorder: Optional[Recorder] = None,
         kept: int = 1,
-        say: Callable[[str], None] = _to_stderr,
+        say: Callable[[str], None] = to_stderr,
     ) -> None:
         self._source, self._wait_s, self._recorder, self._say = source, wait_s, recorder, say
         self.name, scheme = public_name(source), source.partition("://")[0].lower()
