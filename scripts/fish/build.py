@@ -1,11 +1,11 @@
-"""Rebuild `uod-fish.pt` from the public data.
+"""Rebuild `uod-fish.pt` and `uod-fish-large.pt` from the public data.
 
     python scripts/fish/build.py ../shared/data --out runs/fish
 
-Each stage goes on where it stopped. The results of `outlines` and `label` are kept in `labels/`, so by default only
-`student`, `wide` and `ship` run. To start from nothing, install `transformers` and give `--stages outlines teacher
-label student wide ship`. The stage `peer` trains stock YOLO26n on the student's sets, and `trial` is a short run of
-the student without the teacher. Further `key=value` arguments go to training.
+Each stage goes on where it stopped. The results of `outlines` and `label` are kept in `labels/`, so by default those
+two do not run. To start from nothing, install `transformers` and give `--stages outlines teacher label student wide
+ship large ship-large`. The stage `peer` trains stock YOLO26n on the student's sets, and `trial` is a short run of the
+student without the teacher. Further `key=value` arguments go to training.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from growing import write_grown
 from outlines import write_outlines
 from shipping import ship
 from teaching import write_teacher_boxes
@@ -52,28 +53,38 @@ TEACHER = {"motion": False, "crop": 0.5, "lr0": 0.0015, "backbone_lr": 0.07, "wa
 TRIAL = {"backbone_lr": 0.3, "warmup_epochs": 0.25, "copy_paste": 0.5, "water": 0.6}
 # Trained on 640 px alone, the student boxes stretches of seabed in a wider frame.
 WIDE = {"crop": 1.0, "epochs": 36, "lr0": 0.001, "warmup_epochs": 0.3}
+LARGE = {**WIDE, "epochs": 24, "lr0": 0.0015, "backbone_lr": 0.7}
 PEER = {"motion": False, "amp": "bf16", "optimizer": "AdamW", "lr0": 0.002, "momentum": 0.9, "weight_decay": 0.05}
 RUNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "teacher": (HERE / "teacher.yaml", {**SHORT, **TEACHER, "freeze": FROZEN}),
     "trial": ("yolo-uod2.yaml", {**SHORT, **TRIAL}),
     "student": ("yolo-uod2.yaml", {}),
-    "wide": ("student/weights/last.pt", WIDE),
+    "wide": (Path("student/weights/last.pt"), WIDE),
+    "large": (Path("grown.pt"), LARGE),
     "peer": ("yolo26n.yaml", {**PEER, "backbone_lr": 1, "warmup_bias_lr": 0.0, "cos_lr": True, "time": 2}),
 }
+# The run that each of these stages packages, the file's name and its network.
+SHIPPED = {
+    "ship": ("wide", "uod-fish.pt", "yolo-uod2.yaml"),
+    "ship-large": ("large", "uod-fish-large.pt", "yolo-uod2-large.yaml"),
+}
+STAGES = ["teacher", "student", "wide", "ship", "large", "ship-large"]
 
 
 def train(stage: str, data: Path, out: Path, given: dict[str, Any]) -> None:
     model, changes = RUNS[stage]
-    with_teacher, sets = stage in ("student", "wide", "peer"), out / f"{stage}-sets"
+    with_teacher, sets = stage not in ("teacher", "trial"), out / f"{stage}-sets"
     last = out / given.get("name", stage) / "weights" / "last.pt"
     if last.exists():
         if YOLO(last).ckpt.get("optimizer"):  # a finished run has none
             YOLO(last).train(resume=True)
         return
-    write_sets(data, sets, with_teacher=with_teacher)
+    if stage == "large":
+        write_grown(out / "teacher" / "weights" / "last.pt", out / model)
+    write_sets(data, sets, with_teacher=with_teacher, corrected=stage == "large")
     write_mix(data, sets, TAUGHT if with_teacher else LABELLED, can_ignore=stage != "peer")
     places = {"data": str(sets / "data.yaml"), "mix": sets / "mix.yaml", "project": str(out), "name": stage}
-    YOLO(out / model if stage == "wide" else model).train(
+    YOLO(out / model if isinstance(model, Path) else model).train(
         **{**YAML.load(HERE / "recipe.yaml"), **changes, **places, "exist_ok": True, **given}
     )
 
@@ -83,9 +94,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("options", nargs="*", type=parse_key_value_pair)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument(
-        "--stages", nargs="+", choices=["outlines", "label", "ship", *RUNS], default=["student", "wide", "ship"]
-    )
+    parser.add_argument("--stages", nargs="+", choices=["outlines", "label", *RUNS, *SHIPPED], default=STAGES)
     args = parser.parse_args()
 
     data, out = args.data.resolve(), args.out.resolve()
@@ -94,8 +103,9 @@ def main() -> None:
             write_outlines(data)
         elif stage == "label":
             write_teacher_boxes(data, out / "teacher" / "weights" / "last.pt")
-        elif stage == "ship":
-            ship(data, out / "wide" / "weights" / "last.pt")
+        elif stage in SHIPPED:
+            run, *names = SHIPPED[stage]
+            ship(data, out / run / "weights" / "last.pt", *names)
         else:
             train(stage, data, out, dict(args.options))
 

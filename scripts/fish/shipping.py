@@ -1,4 +1,4 @@
-"""Make the student the packaged `uod-fish.pt`: calibrated, with its defaults, and without this machine's paths."""
+"""Make a trained model a packaged one: calibrated, with its defaults, and without this machine's paths."""
 
 from __future__ import annotations
 
@@ -21,27 +21,20 @@ from uod_plugin.models.loading import load_backend
 DEFAULTS = {"conf": 0.3, "iou": 0.45, "suppress_parts": True}  # docs/uod-fish.md says how they were chosen
 SPECK = 16
 TUNING = {"batch": 4, "nbs": 4, "degrees": 0.0, "scale": 0.6, "water": 0.5, "copy_paste": 0.55}
-PATHS = {
-    "model": "yolo-uod2.yaml",
-    "data": "deepfish.yaml",
-    "cfg": None,
-    "resume": False,
-    "project": None,
-    "name": None,
-}
+PATHS = {"data": "deepfish.yaml", "cfg": None, "resume": False, "project": None, "name": None}
 
 
-def ship(data: Path, trained: Path) -> None:
-    checkpoint = YOLO(trained).ckpt
+def ship(data: Path, trained: Path, file: str, network: str) -> None:
+    checkpoint, paths = YOLO(trained).ckpt, {**PATHS, "model": network}
     model = checkpoint["model"]
-    model.yaml.update(DEFAULTS, calibration=[*calibration(data, trained), SPECK], yaml_file=PATHS["model"], uod_run={})
+    model.yaml.update(DEFAULTS, calibration=[*calibration(data, trained), SPECK], yaml_file=network, uod_run={})
     model.yaml["recipe"].update(TUNING)
-    arguments = {name: PATHS.get(name, value) for name, value in checkpoint["train_args"].items() if name != "save_dir"}
+    arguments = {name: paths.get(name, value) for name, value in checkpoint["train_args"].items() if name != "save_dir"}
     model.args = dict(arguments)
     for name in ("pt_path", "yaml_file"):
         vars(model).pop(name, None)
     checkpoint.update(model=model.half(), train_args=arguments, git=None)
-    with atomic_file(WEIGHTS / "uod-fish.pt") as draft:
+    with atomic_file(WEIGHTS / file) as draft:
         torch.save(checkpoint, draft)
 
 

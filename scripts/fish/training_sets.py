@@ -17,7 +17,9 @@ from uod_plugin.data.yolo_labels import LabelFinder, read_boxes
 from uod_plugin.evaluate.matching import box_iou
 
 LABELS = Path(__file__).parent / "labels"
-OUTLINES, GEAR, TEACHER_BOXES = LABELS / "outlines.csv", LABELS / "gear.csv", LABELS / "teacher.csv"
+OUTLINES, GEAR, TEACHER_BOXES, MISTAKES = (
+    LABELS / f"{name}.csv" for name in ("outlines", "gear", "teacher", "mistakes")
+)
 PHOTO_SETS = {
     "kelp": "kelp/images/train",
     "fish-photos": "fish-photos/images/train",
@@ -64,7 +66,7 @@ def iou(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return box_iou(one.reshape(-1, 4), other.reshape(-1, 4))
 
 
-def write_sets(data: Path, out: Path, *, with_teacher: bool) -> None:
+def write_sets(data: Path, out: Path, *, with_teacher: bool, corrected: bool) -> None:
     outlines, taught = rows_by_image(OUTLINES), rows_by_image(TEACHER_BOXES) if with_teacher else defaultdict(list)
     find = LabelFinder()
     for name in PHOTO_SETS:
@@ -81,8 +83,16 @@ def write_sets(data: Path, out: Path, *, with_teacher: bool) -> None:
         pixels = cv2.imread(str(data / OZFISH / name))
         (x1, y1), (x2, y2) = (corners_of(row) * pixels.shape[1::-1]).astype(int)
         _write(out / "gear", name, pixels[y1:y2, x1:x2], [])
+    mistakes = rows_by_image(MISTAKES) if corrected else defaultdict(list)
     for image in sorted((data / OZFISH).glob("*.jpg")) if with_teacher else ():
-        _write(out / "ozfish", image.name, image, _unlabelled(taught[image.name], [], SURE))
+        _write(out / "ozfish", image.name, image, _corrected(taught[image.name], mistakes[image.name]))
+
+
+def _corrected(rows: list[dict[str, str]], mistakes: list[dict[str, str]]) -> list[tuple[int, np.ndarray]]:
+    """Without the boxes on gear and scenery. A clump is ignored, but for single fish that the teacher sees in it."""
+    wrong = np.array([corners_of(row) for row in mistakes])
+    clumps = [(UNSURE, corners_of(row)) for row in mistakes if row["shows"] == "several fish"]
+    return _unlabelled([row for row in rows if not (iou(corners_of(row), wrong) > 0.6).any()], [], SURE) + clumps
 
 
 def _unlabelled(

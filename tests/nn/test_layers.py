@@ -6,7 +6,7 @@ from scipy.special import expit
 from torch.utils.flop_counter import FlopCounterMode
 from ultralytics import YOLO
 
-from uod_plugin.nn import AnchorDetect, CSPRoute, CSPTiny, FullCBAM, SymDilaConv
+from uod_plugin.nn import AnchorDetect, CSPRoute, CSPTiny, FullCBAM, SymDilaConv, TimmBackbone, TwoViews
 
 
 def test_sym_dila_conv_sees_13_by_13_with_no_holes():
@@ -27,6 +27,35 @@ def test_sizes_are_within_5_percent_of_the_papers(name, mib, multiply_adds):
     assert model.model[-1].nc == 6
     assert sum(p.numel() for p in model.parameters()) * 4 / 2**20 == pytest.approx(mib, rel=0.05)
     assert counter.get_total_flops() / 2 == pytest.approx(multiply_adds, rel=0.05)
+
+
+def two_views(channels, overview_stages=(1, 2, 3)):
+    detail, overview = TimmBackbone(channels, "resnet10t", [1, 2, 3, 4]), TimmBackbone(3, "resnet10t", overview_stages)
+    return TwoViews(detail, overview, torch.nn.ReLU())
+
+
+@pytest.mark.parametrize("channels", [1, 3, 7])
+def test_an_overview_changes_nothing_until_its_joins_are_trained(channels):
+    torch.manual_seed(0)
+    layer, x = two_views(channels).eval(), torch.rand(1, channels, 64, 96)
+    assert all(map(torch.equal, layer(x), layer.detail(x)))
+    for join in layer.joins:
+        torch.nn.init.ones_(join.mix[-1].bn.weight)
+    assert list(map(torch.equal, layer(x), layer.detail(x))) == [True, False, False, False]
+
+
+def test_training_leaves_an_overview_as_it_is():
+    layer = two_views(3).train()
+    before = {name: tensor.clone() for name, tensor in layer.overview.state_dict().items()}
+    sum(level.square().sum() for level in layer(torch.rand(2, 3, 64, 64))).backward()
+    torch.optim.AdamW(layer.parameters()).step()
+    torch.testing.assert_close(dict(layer.overview.state_dict()), before, atol=0, rtol=0)
+    assert all(join.mix[-1].bn.weight.any() for join in layer.joins)
+
+
+def test_an_overview_of_other_strides_is_refused():
+    with pytest.raises(ValueError, match=r"strides, \[8, 16, 32\], must be half of the last ones of \[4, 8, 16, 32\]"):
+        two_views(3, (2, 3, 4))
 
 
 def test_cbam_follows_equations_7_and_8():

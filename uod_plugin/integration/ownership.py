@@ -26,6 +26,7 @@ LAYERS = (
     "RetinaFPN",
     "SymDilaConv",
     "TimmBackbone",
+    "TwoViews",
 )
 MODEL_OPTIONS = ("label_smoothing", "min_imgsz", "motion", "restore")
 """The options that belong to a model: its YAML can hold them, and its checkpoints keep them."""

@@ -67,6 +67,7 @@ def onnx_copy(network: Any, info: ModelInfo, workers: int, threads: int) -> Onnx
 def _export(network: Any, info: ModelInfo, file: Path, workers: int, threads: int) -> OnnxBackend | None:
     import torch
     from ultralytics.utils.export.engine import torch2onnx
+    from ultralytics.utils.torch_utils import TORCH_1_13
 
     from uod_plugin.models.onnx_ops import register_missing_operators
     from uod_plugin.models.torch_backend import BoxesAndScores
@@ -81,7 +82,8 @@ def _export(network: Any, info: ModelInfo, file: Path, workers: int, threads: in
         with warnings.catch_warnings(), torch.inference_mode(False), torch.no_grad():
             warnings.simplefilter("ignore")
             axes = {"images": {2: "height", 3: "width"}, "output0": {2: "boxes"}}
-            torch2onnx(graph, torch.from_numpy(traced), str(file), opset=13, dynamic=axes)
+            opset = 17 if TORCH_1_13 else 13  # with a layer norm as one operator
+            torch2onnx(graph, torch.from_numpy(traced), str(file), opset=opset, dynamic=axes)
             wanted = graph(torch.from_numpy(other))[0].numpy()
         copy = OnnxBackend(file, workers, threads, info)
         return copy if np.allclose(copy(other), wanted, rtol=1e-3, atol=5e-3) else None

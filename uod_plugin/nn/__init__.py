@@ -12,6 +12,7 @@ from uod_plugin.nn.retina import ConvReLU, RetinaDetect, RetinaFPN
 from uod_plugin.nn.row import Level
 from uod_plugin.nn.sym_dila_conv import SymDilaConv
 from uod_plugin.nn.timm_backbone import TimmBackbone
+from uod_plugin.nn.two_views import Join, TwoViews
 
 __all__ = [
     "AnchorDetect",
@@ -21,6 +22,7 @@ __all__ = [
     "ConvReLU",
     "FPNAttention",
     "FullCBAM",
+    "Join",
     "Level",
     "LightDetect",
     "LightFPN",
@@ -32,4 +34,5 @@ __all__ = [
     "SpatialAttention",
     "SymDilaConv",
     "TimmBackbone",
+    "TwoViews",
 ]
