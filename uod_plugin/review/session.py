@@ -17,7 +17,7 @@ from uod_plugin.survey import edits
 from uod_plugin.survey.crops import Crops
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.history import History
-from uod_plugin.survey.names import mistaken_for, name_key, tidy
+from uod_plugin.survey.names import mistaken_for, species_key, tidy
 from uod_plugin.survey.portraits import portraits
 from uod_plugin.survey.review import Review
 
@@ -97,7 +97,7 @@ class Session:
     def known_names(self) -> dict[str, str]:
         """By key. The list's spelling comes before the one in use."""
         names = (*self.history.spellings.values(), *self.listed, *self.survey.species)
-        return {name_key(name): name for name in names}
+        return {species_key(name): name for name in names}
 
     def decide(self, decision: edits.Decision, is_new_species: bool = False) -> None:
         """It is on disk when this returns. One that is sent again is kept once."""
@@ -115,7 +115,7 @@ class Session:
                     raise UodError(str(error)) from None
                 if not is_new_species and name not in used and (meant := mistaken_for(name, known.values())):
                     raise Question(name, meant)
-                edit.name = known.setdefault(name_key(name), name)
+                edit.name = known.setdefault(species_key(name), name)
         self.history.log.record([decision])
 
     def _check(self, edit: edits.Edit) -> None:

@@ -11,7 +11,7 @@ from uod_plugin.review.grid import Json, suggestion_of
 from uod_plugin.review.session import Session
 from uod_plugin.survey import edits
 from uod_plugin.survey.effort import remarks_on
-from uod_plugin.survey.names import name_key
+from uod_plugin.survey.names import species_key
 from uod_plugin.survey.snapshots import clearest
 from uod_plugin.survey.timeline import Timeline
 
@@ -25,13 +25,13 @@ def species(session: Session) -> Json:
     named = np.flatnonzero(cards["state"] == NAMED)
     codes, firsts, sizes = np.unique(cards["name"][named], return_index=True, return_counts=True)
     used = {
-        name_key(session.codes.names[code]): (cards[named[at]], int(size))
+        species_key(session.codes.names[code]): (cards[named[at]], int(size))
         for code, at, size in zip(codes, firsts, sizes)
     }
     of_model = session.survey.species if len(set(session.survey.species)) > 1 else ()
     keys = [key for key in session.history.spellings if key in used]
     listed = []
-    offered = list(map(name_key, [*session.listed, *of_model]))
+    offered = list(map(species_key, [*session.listed, *of_model]))
     for key in dict.fromkeys(offered + keys if len(offered) <= NUMBER_KEYS else keys + offered):
         card, size = used.get(key, (None, 0))
         name = known[key] if card is None else session.codes.names[card["name"]]

@@ -70,9 +70,10 @@ class Campaign:
             f"{survey.sha256[:12]}), at {size} and a confidence threshold of {settings.threshold:g}."
         )
         if self._rates:
+            rates = _range(self._rates)
             yield (
-                f"Video was sampled at {_range(self._rates)} frames a second. A detection counted only if a nearby "
-                "sample confirmed it, unless samples lay seconds apart, and each track took the class that its "
+                f"Video was sampled at {rates} frame{'s' * (rates != '1')} a second. A detection counted only if a "
+                "nearby sample confirmed it, unless samples lay seconds apart, and each track took the class that its "
                 "detections voted for."
             )
         if self._totals["photos"]:

@@ -16,7 +16,7 @@ from uod_plugin.survey.edits import MOST, Count, Decision, Typed
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.history import History
 from uod_plugin.survey.log import login_name
-from uod_plugin.survey.names import SPECIES_LIST, mistaken_for, name_key, species_list, tidy
+from uod_plugin.survey.names import SPECIES_LIST, mistaken_for, species_key, species_list, tidy
 from uod_plugin.survey.review import Review
 from uod_plugin.survey.scan import Scan
 
@@ -61,7 +61,7 @@ class _Reader:
                 self._checks[scan.recording] = scan.check
                 self.typed[scan.recording] = {class_id: one.counts for class_id, one in typed.items()}
         known = (*history.spellings.values(), *species_list(survey.folder), *survey.species)
-        self._names = {name_key(name): name for name in known}
+        self._names = {species_key(name): name for name in known}
         self._scan: Scan | None = None
 
     def current(self, edit: Count) -> list[Typed]:
@@ -106,10 +106,10 @@ class _Reader:
 
     def _name(self, written: str) -> str:
         name = tidy(written)
-        if name_key(name) not in self._names and (meant := mistaken_for(name, self._names.values())):
+        if species_key(name) not in self._names and (meant := mistaken_for(name, self._names.values())):
             where = self._survey.folder / SPECIES_LIST
             raise ValueError(f"did you mean {quoted(meant)} by {quoted(name)}? If they are two, list both in {where}")
-        return self._names.setdefault(name_key(name), name)
+        return self._names.setdefault(species_key(name), name)
 
     def _sample(self, recording: str, time_s: str) -> int:
         if self._scan is None or self._scan.recording != recording:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from uod_plugin.survey.edits import Decision, Edit, names_in
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.log import Log
-from uod_plugin.survey.names import name_key
+from uod_plugin.survey.names import species_key
 from uod_plugin.survey.scan import Scan
 
 
@@ -29,7 +29,7 @@ class History:
         self.undone: dict[str, str] = {}  # by the id of its undoing
         self.steps: dict[str, list[Step]] = defaultdict(list)
         self.spellings: dict[str, str] = {}  # the latest, of each name in use
-        self._of_model = {name_key(name): name for name in survey.species}
+        self._of_model = {species_key(name): name for name in survey.species}
         self._classes, self._recordings = set(survey.species), {recording.name for recording in survey.recordings}
         self.catch_up()
 
@@ -48,14 +48,14 @@ class History:
                 self.steps[edit.recording if edit.recording in self._recordings else edit.check].append(
                     Step(edit, decision.who)
                 )
-                self.spellings.update((name_key(name), name) for name in names_in(edit))
+                self.spellings.update((species_key(name), name) for name in names_in(edit))
         touched = {edit.recording for one in new for edit in self._origin(one).edits}
         is_respelt = any(self.spellings.get(key, name) != name for key, name in spellings.items())
         return self._recordings if is_respelt or touched - self._recordings else touched
 
     def spelt(self, name: str) -> str:
         """Names that differ only in letter case or spacing are one species."""
-        key = name_key(name)
+        key = species_key(name)
         return name if name in self._classes else self._of_model.get(key) or self.spellings.get(key, name)
 
     def about(self, scan: Scan) -> list[Step]:

@@ -19,7 +19,7 @@ _LIMIT_MIB = 16
 
 
 @lru_cache(maxsize=1 << 16)
-def name_key(name: str) -> str:
+def species_key(name: str) -> str:
     return class_key(unicodedata.normalize("NFC", name))
 
 
@@ -27,14 +27,14 @@ def tidy(name: str) -> str:
     """As it is stored. Raises ValueError with the cause."""
     name = name[1:] if as_text(name[1:]) == name else name
     name = printable(" ".join(unicodedata.normalize("NFC", name).split()))
-    if not name_key(name) or len(name.encode()) > LONGEST_NAME:
+    if not species_key(name) or len(name.encode()) > LONGEST_NAME:
         raise ValueError(f"a species needs a name of 1 to {LONGEST_NAME} bytes, not {quoted(name)}")
     return name
 
 
 def mistaken_for(name: str, known: Iterable[str]) -> str | None:
     """The known name from which a new one is a single slip of the finger away, if there is one."""
-    keys, key = {name_key(other): other for other in known}, name_key(name)
+    keys, key = {species_key(other): other for other in known}, species_key(name)
     return None if key in keys else next((other for one, other in keys.items() if _is_slip(key, one)), None)
 
 
@@ -66,7 +66,7 @@ def species_list(survey_folder: Path, path: Path | None = None) -> dict[str, str
         common = next((cell for heading, cell in row.items() if "common" in heading), "")
         try:
             if name:
-                listed.setdefault(name_key(tidy(name)), (tidy(name), " ".join(common.split())))
+                listed.setdefault(species_key(tidy(name)), (tidy(name), " ".join(common.split())))
         except ValueError as error:
             raise UodError(f"{path}:{line}: {error}") from None
     if not listed:
