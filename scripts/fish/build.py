@@ -42,6 +42,7 @@ TAUGHT = {
     "ozfish": (2.8, 0.9),
     "gear": (0.5, 1),
 }
+MORE_NEGATIVES = {**TAUGHT, "gear": (0.7, 1), "no-fish": (1.2, 1)}  # ripples, rocks and other animals
 # These parts of ConvNeXt take half of a step on a CPU, and have little to learn.
 FROZEN = [f"0.network.{part}" for part in ("stem_0", "stem_1", "stages_0")] + [
     f"0.network.stages_{stage}.blocks.{block}.conv_dw"
@@ -82,7 +83,8 @@ def train(stage: str, data: Path, out: Path, given: dict[str, Any]) -> None:
     if stage == "large":
         write_grown(out / "teacher" / "weights" / "last.pt", out / model)
     write_sets(data, sets, with_teacher=with_teacher, corrected=stage == "large")
-    write_mix(data, sets, TAUGHT if with_teacher else LABELLED, can_ignore=stage != "peer")
+    sources = MORE_NEGATIVES if stage == "large" else TAUGHT if with_teacher else LABELLED
+    write_mix(data, sets, sources, can_ignore=stage != "peer")
     places = {"data": str(sets / "data.yaml"), "mix": sets / "mix.yaml", "project": str(out), "name": stage}
     YOLO(out / model if isinstance(model, Path) else model).train(
         **{**YAML.load(HERE / "recipe.yaml"), **changes, **places, "exist_ok": True, **given}

@@ -79,6 +79,8 @@ def write_sets(data: Path, out: Path, *, with_teacher: bool, corrected: bool) ->
             # fish-photos was stretched to a square, from shapes that are mostly 4:3 or 3:2.
             pixels = cv2.resize(cv2.imread(str(image)), (576, 416)) if name == "fish-photos" else image
             _write(out / name, image.name, pixels, [(FISH, shape) for shape in shapes] + added)
+            if name == "aquarium" and not shapes:
+                _write(out / "no-fish", image.name, image, [])
     for name, [row] in rows_by_image(GEAR).items():
         pixels = cv2.imread(str(data / OZFISH / name))
         (x1, y1), (x2, y2) = (corners_of(row) * pixels.shape[1::-1]).astype(int)
