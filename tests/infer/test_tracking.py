@@ -52,6 +52,20 @@ def test_at_a_survey_s_rates_a_box_still_needs_confirming(fps):
     assert tracks(video) == [[1], [1], [1, 0], [1], [1]]
 
 
+@pytest.mark.parametrize("step", [10, 200], ids=["firm links", "loose links"])
+@pytest.mark.parametrize(("scores", "track"), [((0.3, 0.9), 0), ((0.9, 0.3), 0), ((0.6, 0.6), 1), ((0.3,) * 3, 1)])
+def test_a_lone_faint_box_needs_a_third_sighting(scores, track, step):
+    video = [frame(n, n / 3) for n in range(20)]
+    video[2 : 2 + len(scores)] = [frame(n, n / 3, (step * n, 0, score, 0)) for n, score in enumerate(scores, 2)]
+    assert list(filter(None, tracks(video))) == [[track]] * len(scores)
+
+
+def test_two_faint_sightings_are_enough_beside_another_fish_or_in_a_burst_of_two():
+    faint = (900, 900, 0.3, 0)
+    assert tracks([frame(n, n / 3, (0, 0), *[faint] * (n in (1, 2))) for n in range(4)]) == [[1], [1, 2], [1, 2], [1]]
+    assert tracks([frame(n, time_s, faint) for n, time_s in enumerate((0, 1, 300, 301))]) == [[1], [1], [2], [2]]
+
+
 def test_no_track_crosses_the_pause_between_two_bursts():
     assert tracks([frame(n, time_s, (0, 0)) for n, time_s in enumerate((0, 1, 300, 301))]) == [[1], [1], [2], [2]]
 

@@ -7,6 +7,9 @@ Another frame confirms a box in one of two ways:
 - A loose link, for darting fish and low rates: the next or the previous frame has such a box within swimming
   distance, and holds at least as many boxes as are then confirmed in this one.
 
+Flicker and waving weed often give a box twice running. So a mere pair, with a score under `SURE`, counts only in a
+frame that has a better confirmed box too, or where there is no third frame to ask.
+
 Links go by distance, not overlap: at three frames a second a small fish never overlaps itself. They ignore the
 class, since a model can name one fish differently in each frame. Each box keeps its own, and `ClassVote` gives the
 track's.
@@ -27,6 +30,7 @@ from .nms import suppress
 
 GAP = 3
 PAUSE_S = 2.5
+SURE = 0.5
 SAME_ANIMAL_IOU = 0.45
 SIZE_RATIO = 3.0  # a fish that turns towards the camera shortens about this much
 TOP_SPEED = 1.5  # image widths a second
@@ -37,13 +41,18 @@ class _Detection:
 
     track: Track
 
-    def __init__(self, row: int, box: List[float], crowd: int, step: int, time_s: float) -> None:
+    def __init__(self, row: int, box: List[float], score: float, crowd: int, step: int, time_s: float) -> None:
         self.row, self.crowd, self.step, self.time_s = row, crowd, step, time_s
         self.x, self.y, self.length, self.class_id = box[0], box[1], max(box[2:4]), box[4]
+        self.scores = [score]  # of the first three boxes that are linked in a row, which all share this list
         self.velocity = (0.0, 0.0)
         self.before: Optional[_Detection] = None
         self.is_followed = self.is_confirmed = False
         self.linked_crowd = 0  # the largest that a loose link leads to
+
+    @property
+    def is_fleeting(self) -> bool:
+        return len(self.scores) == 2 and min(self.scores) < SURE and not self.track.id
 
 
 class Tracker:
@@ -71,12 +80,12 @@ class Tracker:
         """Add the next frame, and return those whose tracks are now settled."""
         self._add(found)
         # A firm link can confirm the box two links back, and no earlier one.
-        return [self._settle()] if len(self._unsettled) > 2 * GAP else []
+        return [self._settle_in_hindsight()] if len(self._unsettled) > 2 * GAP else []
 
     def flush(self) -> List[Detections]:
         """End the video, and return the frames that were waiting."""
         self._pause()
-        return [self._settle() for _ in range(len(self._unsettled))]
+        return [self._settle_in_hindsight() for _ in range(len(self._unsettled))]
 
     def run(self, video: Iterable[Detections]) -> Iterator[Detections]:
         for found in video:
@@ -94,7 +103,8 @@ class Tracker:
         # In long sides, tracks go on when a stream changes its size.
         places = np.hstack(((xyxy[:, :2] + xyxy[:, 2:]) / 2, np.maximum(xyxy[:, 2:] - xyxy[:, :2], 1)))
         boxes = np.column_stack((places / max(found.shape), found.class_id[rows])).tolist()
-        new = [_Detection(row, box, len(boxes), self._step, found.time_s) for row, box in zip(rows, boxes)]
+        frame = len(boxes), self._step, found.time_s
+        new = [_Detection(row, box, found.score[row], *frame) for row, box in zip(rows, boxes)]
         if abs(found.time_s - self._time_s) > PAUSE_S:
             self._pause()
         ends = [end for seen in self._linkable for end in seen if not end.is_followed]
@@ -127,8 +137,16 @@ class Tracker:
         self._follows_photo = len(self._linkable) == 1
         for box in self._linkable[0] if self._follows_photo else ():
             box.is_confirmed = True
+        for box in self._linkable[0] if len(self._linkable) == 2 else ():
+            box.scores.clear()
         self._linkable.clear()
         self._tracks = []
+
+    def _settle_in_hindsight(self) -> Detections:
+        linked = [box for box in self._unsettled[0][1] if box.is_confirmed or box.linked_crowd]
+        for box in linked if all(box.is_fleeting for box in linked) else ():
+            box.is_confirmed, box.linked_crowd = False, 0
+        return self._settle()
 
     def _settle(self) -> Detections:
         found, seen = self._unsettled.popleft()
@@ -170,6 +188,8 @@ def _link(ends: List[_Detection], new: List[_Detection]) -> None:
 def _join(end: _Detection, box: _Detection, is_firm: bool, is_on_course: bool) -> None:
     elapsed_s = max(box.time_s - end.time_s, 1e-6)
     box.before, end.is_followed = end, True
+    end.scores[:] = (end.scores + box.scores)[:3]
+    box.scores = end.scores
     box.velocity = (box.x - end.x) / elapsed_s, (box.y - end.y) / elapsed_s
     if is_firm:
         box.is_confirmed = end.is_confirmed = True
