@@ -1,4 +1,4 @@
-"""The images of `uod-fish.pt`'s boxes in the README and the model card, and sheets in which to look for boxes on gear.
+"""The images of boxes in the README and the model card, and sheets in which to look for boxes on gear.
 
 python benchmarks/fish_figures.py ../shared/data --out runs/figures
 """
@@ -45,8 +45,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--model", default="uod-fish.pt")
-    parser.add_argument("--readme", type=int, nargs=2, default=(31, 14), help="which of the 50 frames to show")
+    parser.add_argument("--model", default="uod-fish-large.pt")
+    parser.add_argument("--readme", type=int, nargs=2, default=(32, 14), help="which of the 50 frames to show")
     args = parser.parse_args()
 
     args.out.mkdir(parents=True, exist_ok=True)

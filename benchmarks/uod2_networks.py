@@ -1,8 +1,9 @@
-"""`uod-fish.pt`'s network against YOLO26n's: one thread, CPU time, one class, the networks taking turns at every call.
+"""Our fish network against YOLO26n's: one thread, CPU time, one class, the networks taking turns at every call.
 
-    python benchmarks/uod2_networks.py
+    python benchmarks/uod2_networks.py [MODEL]
 
-YOLO26n is untrained, which does not change its time. It fails unless ours is 1.5 times as fast, or 1.4 for HD.
+YOLO26n is untrained, which does not change its time. It fails unless `uod-fish.pt`, the default, is 1.5 times as fast,
+or 1.4 for HD.
 """
 
 import sys
@@ -18,10 +19,11 @@ from uod_plugin.deploy.exporting import export_into, load_network
 from uod_plugin.infer import open_backend
 
 TARGETS, CALLS = {(256, 448): 1.5, (576, 1024): 1.4}, 30
+FAST = "uod-fish.pt"
 
 
-def main() -> None:
-    models = load_network(Path("uod-fish.pt")), untrained("yolo26n.yaml", 1, torch.rand(2, 3, 128, 128))
+def main(name: str = FAST) -> None:
+    models = load_network(Path(name)), untrained("yolo26n.yaml", 1, torch.rand(2, 3, 128, 128))
     print("| input | runtime | YOLO-UOD2, ms | YOLO26n, ms | ratio |\n" + "|---" * 5 + "|")
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
@@ -40,9 +42,9 @@ def main() -> None:
                 missed |= ratio < target
                 cells = "{:.1f} | {:.1f} | {:.2f}".format(*np.median(times_ms, 0), ratio)
                 print(f"| {shape[1]}×{shape[0]} | {networks[0].runtime}, {networks[0].info.precision} | {cells} |")
-    if missed:
+    if missed and name == FAST:
         sys.exit("a target is missed")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -64,10 +64,10 @@ RUNS: dict[str, tuple[Any, dict[str, Any]]] = {
     "large": (Path("grown.pt"), LARGE),
     "peer": ("yolo26n.yaml", {**PEER, "backbone_lr": 1, "warmup_bias_lr": 0.0, "cos_lr": True, "time": 2}),
 }
-# The run that each of these stages packages, the file's name and its network.
+# The run that each of these stages packages, the file's name, its network, and the threshold of docs/uod-fish.md.
 SHIPPED = {
-    "ship": ("wide", "uod-fish.pt", "yolo-uod2.yaml"),
-    "ship-large": ("large", "uod-fish-large.pt", "yolo-uod2-large.yaml"),
+    "ship": ("wide", "uod-fish.pt", "yolo-uod2.yaml", 0.3),
+    "ship-large": ("large", "uod-fish-large.pt", "yolo-uod2-large.yaml", 0.25),
 }
 STAGES = ["teacher", "student", "wide", "ship", "large", "ship-large"]
 
@@ -106,8 +106,8 @@ def main() -> None:
         elif stage == "label":
             write_teacher_boxes(data, out / "teacher" / "weights" / "last.pt")
         elif stage in SHIPPED:
-            run, *names = SHIPPED[stage]
-            ship(data, out / run / "weights" / "last.pt", *names)
+            run, *package = SHIPPED[stage]
+            ship(data, out / run / "weights" / "last.pt", *package)
         else:
             train(stage, data, out, dict(args.options))
 

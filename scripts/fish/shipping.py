@@ -18,16 +18,17 @@ from uod_plugin.evaluate.truth import read_truth
 from uod_plugin.integration.lookup import WEIGHTS
 from uod_plugin.models.loading import load_backend
 
-DEFAULTS = {"conf": 0.3, "iou": 0.45, "suppress_parts": True}  # docs/uod-fish.md says how they were chosen
+DEFAULTS = {"iou": 0.45, "suppress_parts": True}
 SPECK = 16
 TUNING = {"batch": 4, "nbs": 4, "degrees": 0.0, "scale": 0.6, "water": 0.5, "copy_paste": 0.55}
 PATHS = {"data": "deepfish.yaml", "cfg": None, "resume": False, "project": None, "name": None}
 
 
-def ship(data: Path, trained: Path, file: str, network: str) -> None:
+def ship(data: Path, trained: Path, file: str, network: str, conf: float) -> None:
     checkpoint, paths = YOLO(trained).ckpt, {**PATHS, "model": network}
     model = checkpoint["model"]
-    model.yaml.update(DEFAULTS, calibration=[*calibration(data, trained), SPECK], yaml_file=network, uod_run={})
+    model.yaml.update(DEFAULTS, conf=conf, calibration=[*calibration(data, trained), SPECK])
+    model.yaml.update(yaml_file=network, uod_run={})
     model.yaml["recipe"].update(TUNING)
     arguments = {name: paths.get(name, value) for name, value in checkpoint["train_args"].items() if name != "save_dir"}
     model.args = dict(arguments)
@@ -47,7 +48,7 @@ def calibration(data: Path, trained: Path) -> list[float]:
         np.concatenate([one.boxes[:, 4] for one in matches]),
         np.concatenate([one.hits[:, 0] for one in matches]),
     )
-    slope, offset = backend.info.calibration
+    slope, offset, *_ = backend.info.calibration
     logits = (logit(scores.astype(float).clip(1e-6, 1 - 1e-6)) - offset) / slope
     signs = np.where(hits, -1, 1)
     fitted = minimize(lambda line: np.logaddexp(0, signs * (line[0] * logits + line[1])).mean(), (slope, offset))

@@ -15,11 +15,12 @@ from ultralytics import YOLO
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.integration.lookup import WEIGHTS
+from uod_plugin.models.loading import load_backend
 from uod_plugin.survey.folder import Survey
 from uod_plugin.survey.surveying import Settings, survey
 from uod_plugin.video import VideoReader
 
-FISH = "uod-fish.pt"
+FISH, LARGE = "uod-fish.pt", "uod-fish-large.pt"
 
 
 def rows(results):
@@ -57,13 +58,15 @@ def exported(yolo, tmp_path_factory):
 
 
 def test_it_is_small_and_exports_into_the_working_folder(exported):
-    assert {file.name for file in WEIGHTS.iterdir()} == {FISH, "csp-tiny.npz"} and (WEIGHTS / FISH).stat().st_size < 8e6
+    sizes = {file.name: file.stat().st_size for file in WEIGHTS.iterdir()}
+    assert sizes.keys() == {FISH, LARGE, "csp-tiny.npz"} and sizes[FISH] < 8e6 and sizes[LARGE] < 30e6
     assert exported.exists()
 
 
-def test_it_is_found_by_name_and_finds_a_swimming_fish_offline(yolo, dives, bay, tmp_path):
+@pytest.mark.parametrize("name", [FISH, LARGE])
+def test_it_is_found_by_name_and_finds_a_swimming_fish_offline(yolo, dives, bay, tmp_path, name):
     environment = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty"), "ULTRALYTICS_SAFE_LOAD": "1"}
-    yolo("predict", f"model={FISH}", f"source={bay}", "save_txt", f"save_dir={tmp_path}", cwd=tmp_path, env=environment)
+    yolo("predict", f"model={name}", f"source={bay}", "save_txt", f"save_dir={tmp_path}", cwd=tmp_path, env=environment)
     for number in range(30):
         [found] = np.loadtxt(tmp_path / "labels" / f"bay_{number + 1}.txt", ndmin=2)
         assert found == pytest.approx(np.loadtxt(dives / "labels" / f"bay_{number}.txt"), abs=0.06)  # with a margin
@@ -198,6 +201,12 @@ def test_a_survey_gives_it_backgrounds(wanted, bay, exported, tmp_path):
         survey([bay], out, model, Settings(fps=25))
         found = [one.rows for one in next(Survey.load(out).scans()).detections()]
         assert gap(found, wanted["recording"]) < 0.05 and gap(found, wanted["photos"]) > 1
+
+
+def test_a_survey_counts_with_the_large_model_as_pytorch_does(uod, bay, tmp_path):
+    uod("survey", bay, "--out", tmp_path, "--fps", 25)
+    found = [one.rows for one in next(Survey.load(tmp_path).scans()).detections()]
+    assert gap(found, predicted(bay, LARGE)) < 0.05 and load_backend(LARGE).runtime == "ONNX Runtime"
 
 
 @pytest.mark.parametrize(

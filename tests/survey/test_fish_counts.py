@@ -54,7 +54,6 @@ def test_text_and_gear_are_not_counted(maxn, recording):
     assert maxn[recording] == 0
 
 
-@pytest.mark.xfail(strict=True, reason="the weights still count one fish in drawn sun flicker")
 def test_sun_flicker_is_not_counted(maxn):
     assert maxn["empty"] == 0
 

@@ -60,6 +60,15 @@ def test_other_settings_are_refused(kit, detector, dives, surveyed, results, set
     assert (results / "survey.json").read_bytes() == (surveyed / "survey.json").read_bytes()
 
 
+def test_a_survey_goes_on_with_the_packaged_model_that_began_it(uod, kit, tmp_path):
+    video, out = kit.video(tmp_path / "a.mp4", 3), tmp_path / "out"
+    surveying.survey([video], out, "uod-fish.pt")
+    assert "1 of 1 recordings were already done" in uod("survey", video, "--out", out).stderr
+    assert Survey.load(out).model == "uod-fish.pt"
+    with pytest.raises(UodError, match=r"was begun with another model \(uod-fish.pt"):
+        surveying.survey([video], out, "uod-fish-large.pt")
+
+
 def test_another_model_of_the_same_name_is_refused(kit, survey, dives, results, tmp_path):
     other = kit.detector(tmp_path / "squares.onnx", ["fish", "prawn"])
     assert "was begun with another model" in survey(dives, results, "--fps", 3, model=other, ok=False).stderr

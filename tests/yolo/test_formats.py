@@ -27,9 +27,9 @@ def scene():
 
 @pytest.fixture
 def weights(checkpoint, tmp_path):
-    """A copy of either model, in a folder whose name a converter might trip over."""
+    """A copy of a model, in a folder whose name a converter might trip over."""
     (tmp_path / "my Łeba").mkdir()
-    files = {"YOLO-UOD": checkpoint, "uod-fish.pt": WEIGHTS / "uod-fish.pt"}
+    files = {"YOLO-UOD": checkpoint, **{file.name: file for file in WEIGHTS.glob("*.pt")}}
     return lambda name: shutil.copy(files[name], tmp_path / "my Łeba" / "model.pt")
 
 
@@ -37,7 +37,7 @@ def rows_of(model, scene, conf, **arguments):
     return YOLO(model).predict(scene, conf=float(conf), imgsz=128, **arguments)[0].boxes.data.double().numpy()
 
 
-@pytest.mark.parametrize("name", ["YOLO-UOD", "uod-fish.pt"])
+@pytest.mark.parametrize("name", ["YOLO-UOD", "uod-fish.pt", "uod-fish-large.pt"])
 @pytest.mark.parametrize("kind", ["onnx", "openvino", "torchscript", "ncnn"])
 def test_an_export_loads_and_gives_the_checkpoints_boxes(kind, name, weights, scene):
     pytest.importorskip(EXTRAS.get(kind, "torch"), reason=f"needs the {kind} extra")

@@ -32,7 +32,9 @@ def survey(
         None, help="A CSV sheet with a row for each: sample, path, start, minutes."
     ),
     campaign: Optional[str] = typer.Option(None, help="Begins the names of CheckEM's tables.", show_default=CAMPAIGN),
-    model: str = typer.Option(MODEL, help="Any Ultralytics detector or export."),
+    model: Optional[str] = typer.Option(
+        None, help="Any Ultralytics detector or export. uod-fish.pt is the fast one.", show_default=MODEL
+    ),
     fps: Optional[float] = typer.Option(
         None, help="Frames to count in each second.", show_default=f"{FPS:g}, or more in a short clip"
     ),
@@ -58,7 +60,7 @@ def survey(
     except ValueError as error:
         raise UodError(str(error)) from None
     extras = Extras(corrections or None, video, to_label)
-    needs_footage = (model, settings, device, scheduler) != (MODEL, Settings(conf=conf), None, None)
+    needs_footage = (model, settings, device, scheduler) != (None, Settings(conf=conf), None, None)
     if out is None:
         _draft(paths, needs_footage or extras != Extras() or any((deployments, campaign, conf, species)))
         return

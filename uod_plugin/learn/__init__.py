@@ -1,3 +1,3 @@
 """`uod learn`: tuning a trained detector on a few labelled frames, without losing what it knew."""
 
-STEPS = 3600
+STEPS = 2800

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.text import number, quoted
 
-MODEL = "uod-fish.pt"
+MODEL = "uod-fish-large.pt"
 CAMPAIGN = "survey"
 CONF = 0.4  # for a model that records no threshold
 LOWEST_SCORE = 0.05  # of the boxes that are stored

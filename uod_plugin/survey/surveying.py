@@ -13,6 +13,7 @@ from uod_plugin.common.errors import UodError
 from uod_plugin.common.files import is_inside, remove_drafts
 from uod_plugin.common.locking import locked_folder
 from uod_plugin.common.text import printable
+from uod_plugin.integration.lookup import packaged
 from uod_plugin.models.loading import find_model, model_digest
 from uod_plugin.survey.draft import DRAFT, guess_deployments, write_draft
 from uod_plugin.survey.examples import guess_species
@@ -35,7 +36,7 @@ REVIEW_WAIT_S = 5  # an open review writes the tables now and then
 def survey(
     paths: Sequence[str | Path],
     out: str | Path,
-    model: str | Path = MODEL,
+    model: str | Path | None = None,
     settings: Settings = Settings(),  # noqa: B008  (it is frozen)
     extras: Extras = Extras(),  # noqa: B008
     *,
@@ -49,6 +50,7 @@ def survey(
     """Survey the footage in `paths`, or in the sheet `deployments`, into the folder `out`, or go on with that survey.
 
     `tell` is given each recording's window in words, before the counting. `species` is a folder of example crops.
+    `model` is by default the packaged one that began this survey, or else `MODEL`.
     """
     out = Path(out)
     for file in extras.correction_files:
@@ -65,7 +67,7 @@ def survey(
         recordings, notes = read_sheet(Path(deployments), settings)
     else:
         recordings, notes = find_recordings(list(map(Path, paths)))
-    file = find_model(model).absolute()
+    file = find_model(model or _default_model(out)).absolute()
     job = ScanJob(file, model_digest(file), settings, device)
     info = (replace(job, device=None) if scheduler else job).backend().info  # this machine may lack the workers' GPU
     info.check_size(settings.imgsz, file)
@@ -123,6 +125,11 @@ def draft_sheet(paths: Sequence[str | Path], path: str | Path = DRAFT) -> list[s
     recordings, notes = find_recordings(list(map(Path, paths)))
     write_draft(guess_deployments(recordings), Path(path))
     return notes
+
+
+def _default_model(out: Path) -> str:
+    began_with = Survey.load(out).model if (out / RECORD).exists() else MODEL
+    return began_with if packaged(Path(began_with)) else MODEL
 
 
 def _changed(survey: Survey, conf: float | None, campaign: str | None) -> Survey:
