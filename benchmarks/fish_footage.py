@@ -51,6 +51,7 @@ def count_figures(ours: list, labelled: list) -> tuple:
 
 
 def map50_with_speck_rule(backend, obsea: Path, split: str, imgsz) -> float:
+    """For a model that lacks the rule which `LightDetect` has in its graph."""
     truth = read_truth(read_dataset(obsea / "data.yaml"), split, single_cls=True)
     speck = load_backend("uod-fish.pt").info.calibration[2]
     found, sizes, _ = detect_all(backend, truth, np.zeros(1, int), imgsz=imgsz)

@@ -37,6 +37,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--model", default=MODEL)
     parser.add_argument("--frames", type=int, default=30)
     parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--seed", type=int, default=1, help="of the draw; settings were chosen with 0")
@@ -44,13 +45,13 @@ def main() -> None:
     args = parser.parse_args()
 
     yaml, tuned = drawn_dataset(args.data / "obsea", args.frames, args.seed, args.out / "frames"), args.out / "site.pt"
-    options = ["--steps", str(args.steps), *([] if args.species else ["--single-cls"])]
+    options = ["--model", args.model, "--steps", str(args.steps), *([] if args.species else ["--single-cls"])]
     subprocess.run([Path(sys.executable).with_name("uod"), "learn", yaml, "--out", tuned, *options], check=True)
     minutes = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) / 60
 
     def map50(dataset: str, group: str, **options) -> list:
         data, out = args.data / dataset / "data.yaml", args.out / dataset
-        scores = evaluate([MODEL, tuned], data, out, single_cls=True, resamples=0, **options).scores
+        scores = evaluate([args.model, tuned], data, out, single_cls=True, resamples=0, **options).scores
         return [one.row(group).metrics["map50"].value for one in scores.values()]
 
     site, others = map50("obsea", "all"), map50("deepfish", "mean", split="test", by=r"^(\d+)_")

@@ -66,6 +66,13 @@ def test_two_faint_sightings_are_enough_beside_another_fish_or_in_a_burst_of_two
     assert tracks([frame(n, time_s, faint) for n, time_s in enumerate((0, 1, 300, 301))]) == [[1], [1], [2], [2]]
 
 
+@pytest.mark.parametrize(("fish", "fps"), [(8, 3), (2, 3), (1, 1), (1, 0.5)])
+def test_two_faint_sightings_are_enough_for_a_school_or_a_second_apart(fish, fps):
+    school = [(100 * place, 0, 0.3, 0) for place in range(fish)]
+    video = [frame(n, n / fps, *school * (n in (2, 3))) for n in range(20)]
+    assert list(filter(None, tracks(video))) == [list(range(1, fish + 1))] * 2
+
+
 def test_no_track_crosses_the_pause_between_two_bursts():
     assert tracks([frame(n, time_s, (0, 0)) for n, time_s in enumerate((0, 1, 300, 301))]) == [[1], [1], [2], [2]]
 

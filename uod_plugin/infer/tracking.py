@@ -7,8 +7,8 @@ Another frame confirms a box in one of two ways:
 - A loose link, for darting fish and low rates: the next or the previous frame has such a box within swimming
   distance, and holds at least as many boxes as are then confirmed in this one.
 
-Flicker and waving weed often give a box twice running. So a mere pair, with a score under `SURE`, counts only in a
-frame that has a better confirmed box too, or where there is no third frame to ask.
+Flicker and waving weed often give a box twice running. So a mere pair, within `FLEETING_S` and with a score under
+`SURE`, counts only beside another linked box, or where there is no third frame to ask.
 
 Links go by distance, not overlap: at three frames a second a small fish never overlaps itself. They ignore the
 class, since a model can name one fish differently in each frame. Each box keeps its own, and `ClassVote` gives the
@@ -30,7 +30,7 @@ from .nms import suppress
 
 GAP = 3
 PAUSE_S = 2.5
-SURE = 0.5
+SURE, FLEETING_S = 0.5, 0.9
 SAME_ANIMAL_IOU = 0.45
 SIZE_RATIO = 3.0  # a fish that turns towards the camera shortens about this much
 TOP_SPEED = 1.5  # image widths a second
@@ -44,7 +44,7 @@ class _Detection:
     def __init__(self, row: int, box: List[float], score: float, crowd: int, step: int, time_s: float) -> None:
         self.row, self.crowd, self.step, self.time_s = row, crowd, step, time_s
         self.x, self.y, self.length, self.class_id = box[0], box[1], max(box[2:4]), box[4]
-        self.scores = [score]  # of the first three boxes that are linked in a row, which all share this list
+        self.sightings = [(score, time_s)]  # the first three of the boxes that are linked in a row, which all share it
         self.velocity = (0.0, 0.0)
         self.before: Optional[_Detection] = None
         self.is_followed = self.is_confirmed = False
@@ -52,7 +52,10 @@ class _Detection:
 
     @property
     def is_fleeting(self) -> bool:
-        return len(self.scores) == 2 and min(self.scores) < SURE and not self.track.id
+        if len(self.sightings) != 2 or self.track.id:
+            return False
+        scores, (first_s, second_s) = zip(*self.sightings)
+        return bool(min(scores) < SURE and second_s - first_s < FLEETING_S)
 
 
 class Tracker:
@@ -138,14 +141,14 @@ class Tracker:
         for box in self._linkable[0] if self._follows_photo else ():
             box.is_confirmed = True
         for box in self._linkable[0] if len(self._linkable) == 2 else ():
-            box.scores.clear()
+            box.sightings.clear()
         self._linkable.clear()
         self._tracks = []
 
     def _settle_in_hindsight(self) -> Detections:
         linked = [box for box in self._unsettled[0][1] if box.is_confirmed or box.linked_crowd]
-        for box in linked if all(box.is_fleeting for box in linked) else ():
-            box.is_confirmed, box.linked_crowd = False, 0
+        if len(linked) == 1 and linked[0].is_fleeting:
+            linked[0].is_confirmed, linked[0].linked_crowd = False, 0
         return self._settle()
 
     def _settle(self) -> Detections:
@@ -188,8 +191,8 @@ def _link(ends: List[_Detection], new: List[_Detection]) -> None:
 def _join(end: _Detection, box: _Detection, is_firm: bool, is_on_course: bool) -> None:
     elapsed_s = max(box.time_s - end.time_s, 1e-6)
     box.before, end.is_followed = end, True
-    end.scores[:] = (end.scores + box.scores)[:3]
-    box.scores = end.scores
+    end.sightings[:] = (end.sightings + box.sightings)[:3]
+    box.sightings = end.sightings
     box.velocity = (box.x - end.x) / elapsed_s, (box.y - end.y) / elapsed_s
     if is_firm:
         box.is_confirmed = end.is_confirmed = True
