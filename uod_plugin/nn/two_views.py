@@ -53,10 +53,9 @@ class Join(nn.Module):
     def __init__(self, width: int, other: int, act: nn.Module) -> None:
         super().__init__()
         self.narrow = Conv(other, width, act=False)
-        self.mix = nn.Sequential(
-            Conv(2 * width, width, act=act), Conv(width, width, 3, act=act), Conv(width, width, act=False)
-        )
-        nn.init.zeros_(self.mix[-1].bn.weight)
+        last = Conv(width, width, act=False)
+        nn.init.zeros_(last.bn.weight)
+        self.mix = nn.Sequential(Conv(2 * width, width, act=act), Conv(width, width, 3, act=act), last)
 
     def forward(self, level: Tensor, seen: Tensor) -> Tensor:
         return level + self.mix(torch.cat([level, self.narrow(seen)], 1))
