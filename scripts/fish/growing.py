@@ -11,12 +11,13 @@ from ultralytics.nn.tasks import DetectionModel, yaml_model_load
 from uod_plugin.common.files import atomic_file
 from uod_plugin.integration.lookup import WEIGHTS
 from uod_plugin.models import motion
+from uod_plugin.motion.background import CHANNELS
 
 
 def write_grown(teacher: Path, file: Path) -> None:
     checkpoint = YOLO(WEIGHTS / "uod-fish.pt").ckpt
     student = checkpoint["model"]
-    grown = DetectionModel({**student.yaml, "backbone": yaml_model_load("yolo-uod2-large.yaml")["backbone"]}, 7)
+    grown = DetectionModel({**student.yaml, "backbone": yaml_model_load("yolo-uod2-large.yaml")["backbone"]}, CHANNELS)
     motion.record(grown)
     grown.args, grown.names, backbone = student.args, student.names, grown.model[0]
     grown.model[1:].load_state_dict(student.model[1:].state_dict())
