@@ -147,6 +147,13 @@ def test_sampled_frames_keep_their_source_numbers(film, number_on, tmp_path):
     assert sampled == [(4, 4), (9, 9), (14, 14)]
 
 
+def test_tags_that_are_not_utf8_do_no_harm(film, tmp_path):
+    file = film(tmp_path / "a.mp4", 5)
+    assert b"VideoHandler" in file.read_bytes()
+    file.write_bytes(file.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler").replace(b"Lavf", b"L\xe9vf"))
+    assert len(read(file)[2]) == 5
+
+
 def test_hd_colours_are_converted_by_their_own_standard(tmp_path):
     with av.open(str(tmp_path / "a.mp4"), "w") as container:
         stream = container.add_stream("libx264", rate=30, options={"colorspace": "bt709", "qp": "0"})

@@ -19,6 +19,8 @@ PACKET_HEADER_BYTES = {"matroska": 128, "flv": 128, "avi": 9}  # the most that l
 FILE_HEADER_BYTES = 16384  # more than Matroska puts before the first
 SOUND_PADDING_S = 0.2  # an audio encoder's lead-in counts in a file's duration, but not in the stamps
 OUTAGE_S, OUTAGE_FRAMES = 1.0, 10  # in a recording of a live source, a pause that is longer than both is a loss
+# Cameras write tags that are not UTF-8. PyAV takes them as they are from version 19, which has no such argument.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
 
 
 def open_video(path: Path, accelerator: Any = None) -> InputContainer:
@@ -26,10 +28,7 @@ def open_video(path: Path, accelerator: Any = None) -> InputContainer:
     try:
         # The absolute path keeps "12:30.mp4" from being taken for a protocol; the list keeps playlists offline.
         container = av.open(
-            str(path.absolute()),
-            container_options={"protocol_whitelist": "file"},
-            metadata_errors="replace",
-            **hardware,
+            str(path.absolute()), container_options={"protocol_whitelist": "file"}, **ANY_TAGS, **hardware
         )
     except av.FFmpegError as error:
         cause = "the file is empty" if path.is_file() and not path.stat().st_size else error.strerror
@@ -133,7 +132,7 @@ class Packets:
                 if skipped and not read_to and self._origin * self.tick > 0.5:
                     self._origin = 0  # what FFmpeg took for the start is only the first part that survives
                 read_to = max(read_to, packet.pos) + packet.size
-            if packet.stream.index == self.stream.index:
+            if packet.stream_index == self.stream.index:
                 skipped |= self._follows_mpeg_break(packet) or self._follows_outage(packet)
                 self._restamp(packet, skipped)
                 yield packet, skipped or packet.is_corrupt
@@ -145,7 +144,7 @@ class Packets:
     def _demux(self) -> Iterator[av.Packet]:
         packets: Iterator[av.Packet] = (packet for packet in self._container.demux() if packet.size)
         if self.has_jumped:
-            packets = dropwhile(lambda one: one.stream.index != self.stream.index or not one.is_keyframe, packets)
+            packets = dropwhile(lambda one: one.stream_index != self.stream.index or not one.is_keyframe, packets)
         try:
             yield from packets
         except av.FFmpegError:

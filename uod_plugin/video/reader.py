@@ -61,7 +61,8 @@ class VideoReader:
         self._decoder.thread_count = threads or (most if most <= min(core_count(), 16) else 0)
         self.fps = self._packets.fps
         self.duration_s = self._packets.duration_s
-        self.pixel_aspect = Fraction(stream.sample_aspect_ratio or 1)
+        aspect = stream.sample_aspect_ratio or 1
+        self.pixel_aspect = Fraction(aspect.numerator, aspect.denominator)
         self.frames_decoded = 0
         self.frames_found = 0
         """Those of the stretch that was asked for, whether they were decoded or only their packets were checked."""

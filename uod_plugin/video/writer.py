@@ -58,19 +58,20 @@ class VideoWriter:
         if height % 2 or width % 2:  # the colour planes are half the size, so each side must be even
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         stream = self._stream = self._stream or self._add_stream(*image.shape[:2])
-        frame = av.VideoFrame.from_ndarray(image, format="bgr24")
-        frame = self._reformatter.reformat(frame, stream.width, stream.height, "yuv420p")
+        frame, encoder = av.VideoFrame.from_ndarray(image, format="bgr24"), stream.codec_context
+        frame = self._reformatter.reformat(frame, encoder.width, encoder.height, "yuv420p")
         frame.pts, frame.time_base = pts, TICK
         self._container.mux(stream.encode(frame))
 
     def _add_stream(self, height: int, width: int) -> VideoStream:
         stream = self._container.add_stream("libx264", rate=self._rate, options=dict(ENCODER_OPTIONS))
         assert isinstance(stream, VideoStream)
-        stream.width, stream.height, stream.pix_fmt = width, height, "yuv420p"
-        stream.codec_context.time_base = TICK
-        stream.codec_context.sample_aspect_ratio = self.pixel_aspect
-        stream.codec_context.max_b_frames = 0  # with reordering and uneven times, MP4's stated duration is wrong
-        stream.codec_context.thread_type = "AUTO"  # type: ignore[assignment]  # the enum moved between versions
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = width, height, "yuv420p"
+        encoder.time_base = TICK
+        encoder.sample_aspect_ratio = self.pixel_aspect
+        encoder.max_b_frames = 0  # with reordering and uneven times, MP4's stated duration is wrong
+        encoder.thread_type = "AUTO"  # type: ignore[assignment]  # the enum moved between versions
         return stream
 
     def _finish(self, kind: type[BaseException] | None, *_: object) -> None:
