@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from uod_plugin.study.statistics import rank, still_learning, welch_p
+from uod_plugin.study.statistics import interval, rank, still_learning, welch_p
 
 
 @pytest.mark.parametrize("middle", [(2, 3), (3, 2)])
@@ -56,3 +56,15 @@ RISING, FLAT, FALLING = [0.1, 0.2, 0.3, 0.4, 0.5], [0.1, 0.4, 0.5, 0.5, 0.5], [5
 )
 def test_a_run_that_was_still_learning_is_told_from_one_that_was_not(val, loss, expected):
     assert still_learning(val, loss) is expected
+
+
+def test_intervals_are_scipys_and_agree_with_the_test():
+    generator = np.random.default_rng(0)
+    for _ in range(20):
+        one, other = (generator.normal(0.5, generator.random(), generator.integers(2, 6)).tolist() for _ in "ab")
+        low, high = interval(one, other)
+        assert (low, high) == pytest.approx(stats.ttest_ind(one, other, equal_var=False).confidence_interval())
+        assert (low < 0 < high) == (welch_p(one, other) > 0.05)
+        assert interval(one) == pytest.approx(stats.ttest_1samp(one, 0).confidence_interval())
+    assert interval([0.5, 0.5], [0.25, 0.25]) == (0.25, 0.25)
+    assert interval([0.5]) is interval([0.5, 0.6], [0.5]) is None

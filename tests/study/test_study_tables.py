@@ -64,6 +64,18 @@ def test_the_choice_goes_by_val_and_a_partial_study_says_so(tabled, table):
     assert "Incomplete: 1 of 8 runs" in (out / "tables" / "accuracy.tex").read_text()
 
 
+def test_intervals_are_of_each_mean_and_of_its_gain_over_the_first_model(tabled, table):
+    """By hand: each mean's standard error is 0.01/√3, and t is 4.303 for 2 degrees of freedom and 2.776 for 4."""
+    val = {"a": [0.49, 0.50, 0.51], "b": [0.54, 0.55, 0.56], "c": [0.4]}
+    out = tabled(lambda run: val[run.label][run.job.seed :][:1] * 2, val, seeds=[0, 1, 2])
+    assert [row["part"] for row in table(out, "intervals")] == ["val"] * 3 + ["test"] * 3
+    assert (out / "tables" / "intervals.md").read_text().splitlines()[4:7] == [
+        "| given | val | a | 3 | 0.500 | 0.475 | 0.525 |  |  |  |  |",
+        "| given | val | b | 3 | 0.550 | 0.525 | 0.575 | a | +0.050 | +0.027 | +0.073 |",
+        "| given | val | c | 1 | 0.400 |  |  | a | -0.100 |  |  |",
+    ]
+
+
 def test_four_models_in_one_order_on_two_seeds_differ_but_no_pair_does(tabled, table):
     ap = {"a": 0.1, "b": 0.2, "c": 0.3, "d": 0.4}
     out = tabled(lambda run: (0.5, ap[run.label]), ap, seeds=[0, 1])

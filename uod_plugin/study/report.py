@@ -15,7 +15,7 @@ _MOST_NAMED = 20
 
 
 def write_report(outcome: Outcome, out: Path) -> None:
-    made = [make(outcome) for make in (tables.accuracy, tables.classes, tables.groups, tables.cost)]
+    made = [make(outcome) for make in (tables.accuracy, tables.intervals, tables.classes, tables.groups, tables.cost)]
     made += [*comparisons.tests(outcome), tables.runs(outcome)]
     page = [f"# {markdown_text(outcome.study.title)}\n", "".join(f"- {markdown_text(n)}\n" for n in notes(outcome))]
     texts, missing = {}, len(outcome.missing)

@@ -82,6 +82,19 @@ def welch_p(one: Sequence[float], other: Sequence[float]) -> float:
     return float(stats.ttest_ind_from_stats(mean, spread, len(one), other_mean, other_spread, len(other), False)[1])
 
 
+def interval(seeds: Sequence[float], less: Sequence[float] | None = None) -> tuple[float, float] | None:
+    """Student's interval of the seeds' mean, or Welch's of that mean `less` another model's. Each needs two seeds."""
+    samples = [seeds] if less is None else [seeds, less]
+    if min(map(len, samples)) < 2:
+        return None
+    variances = np.array([np.var(one, ddof=1) / len(one) for one in samples])
+    middle, reach = float(np.mean(seeds) - np.mean(less or 0)), 0.0
+    if variances.any():
+        freedom = variances.sum() ** 2 / sum(part**2 / (len(one) - 1) for part, one in zip(variances, samples))
+        reach = float(stats.t.isf(LEVEL / 2, freedom) * math.sqrt(variances.sum()))
+    return middle - reach, middle + reach
+
+
 def still_learning(val_curve: Sequence[float], loss_curve: Sequence[float]) -> bool:
     """Whether the last fifth of the epochs beat the fifth before by 2%, on val or else in the training loss.
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from statistics import fmean
 from typing import Collection, Iterator, Mapping
 
 from uod_plugin.evaluate.metrics import ALL, MEAN
 from uod_plugin.study.formats import Cell, Figure, Table, over_seeds
 from uod_plugin.study.outcome import Outcome, figure
-from uod_plugin.study.statistics import LEVEL, still_learning, welch_p
+from uod_plugin.study.statistics import LEVEL, interval, still_learning, welch_p
 from uod_plugin.study.store import Result
 
 AP = {"map50": "mAP50", "map50_95": "mAP50-95"}
@@ -66,6 +67,27 @@ def _scored(outcome: Outcome) -> Iterator[tuple[str, str, str, Collection[Result
             for label, seeds in labels.items():
                 if any(part in one.scores for one in seeds.values()):
                     yield split, part, label, seeds.values()
+
+
+def intervals(outcome: Outcome) -> Table:
+    def cells(value: float, ends: tuple[float, float] | None, style: str) -> list[Cell]:
+        return [None if number is None else Figure(number, style) for number in (value, *(ends or (None, None)))]
+
+    rows: list[list[Cell]] = []
+    firsts = {split: next(iter(labels.items())) for split, labels in outcome.by_split().items()}
+    for split, part, label, seeds in _scored(outcome):
+        first, first_seeds = firsts[split]
+        own, base = ([outcome.headline(one, part) for one in runs] for runs in (seeds, first_seeds.values()))
+        gain: list[Cell] = [None] * 4
+        if base and label != first:
+            gain = [first, *cells(fmean(own) - fmean(base), interval(own, base), "+.3f")]
+        rows.append([split, part, label, len(own), *cells(fmean(own), interval(own), ".3f"), *gain])
+    caption = (
+        f"The {headline_name(outcome)}, and its gain over the first model, with {1 - LEVEL:.0%} intervals. "
+        "They cover the luck of training, and not the choice of images."
+    )
+    header = ["split", "part", "model", "seeds", "mean", "from", "to", "against", "gain", "gain from", "gain to"]
+    return Table("intervals", caption, header, rows)
 
 
 def classes(outcome: Outcome) -> Table:
