@@ -32,7 +32,7 @@ def test_a_run_starts_from_them_and_says_so(yolo, quick, words, packaged, tmp_pa
     assert CSP_TINY.stat().st_size < 8e6
 
 
-@pytest.mark.parametrize("model", ["yolo-uod", "yolov4-tiny", "yolov4-tiny-dila", "yolov4-tiny-fpna"])
+@pytest.mark.parametrize("model", ["yolo-uod", "yolo-uod-eq5", "yolov4-tiny", "yolov4-tiny-dila", "yolov4-tiny-fpna"])
 def test_each_row_of_the_ablation_gets_all_of_them(model, packaged):
     weights = started(f"{model}.yaml").state_dict()
     assert all(torch.equal(weights[name], tensor) for name, tensor in packaged.items())
