@@ -60,6 +60,8 @@ def check(name: str, data: Path) -> bool:
     model = YOLO(name)
     model.add_callback("on_train_start", hasten_batch_norm)
     run = {"imgsz": SIZE, "epochs": STEPS, "batch": 4, "nbs": 4, "warmup_epochs": 20, "close_mosaic": 0}
+    if name != "retinanet.yaml":  # which has a recipe of its own
+        run["cfg"] = "cfg/recipes/adamw.yaml"
     quiet = {"val": False, "save": False, "plots": False, "cache": True, "project": data.parent / "runs"}
     score = model.train(data=data, **run, **quiet, **NO_AUGMENTATION).box
     ours, exported = (boxes(m, data.parent / "images") for m in (model, YOLO(model.export(format="onnx"))))

@@ -1,4 +1,4 @@
-"""Train one model from scratch for a fixed CPU time on one thread, then score its last checkpoint on val.
+"""Train one model for a fixed CPU time on one thread, then score its last checkpoint on val.
 
     python benchmarks/equal_cpu_time.py yolo-uod.yaml ../shared/data/aquarium/data.yaml --out runs/uod
 

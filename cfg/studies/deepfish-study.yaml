@@ -9,7 +9,7 @@ seeds: [0]
 by: '^(\d+)_' # the site
 checkpoint: last # val scores are too near zero to choose an epoch by
 options:
-  cfg: cfg/recipes/underwater.yaml # for the stock model too, which learns faster with it than with its own defaults
+  cfg: cfg/recipes/adamw.yaml # for the stock model too, which learns faster with it than with its own defaults
   epochs: 15
   imgsz: 288
   fraction: [1084, 100] # images of train, and of val while training, at equal steps; scoring takes all of val and test

@@ -129,7 +129,7 @@ def test_runs_go_seed_by_seed_through_splits_models_and_grid(here):
     assert options == [[7, 0.01, 2, 0.9], [8, 0.001, 2, 0.9]]
 
 
-@pytest.mark.parametrize("recipe", ["new-sites", "paper", "underwater"])
+@pytest.mark.parametrize("recipe", ["adamw", "new-sites", "paper", "underwater"])
 def test_every_recipe_can_be_a_studys_options(here, recipe):
     assert planned(here, options={"cfg": f"cfg/recipes/{recipe}.yaml"})[0].job.options["optimizer"] != "auto"
 
@@ -230,4 +230,7 @@ def test_a_folder_of_the_first_release_keeps_its_runs_and_their_random_start(her
     old = job()
     assert old.options["pretrained"] is False and old.training != new.training
     assert old.training == "8d21834d264403b5"  # as 0.1.0 names this run
+    assert (old.options["optimizer"], old.options["box"], old.options["warmup_epochs"]) == ("AdamW", 5, 3)
     assert "start from random weights" in (here / "out" / "report.md").read_text()
+    named = job(cfg="cfg/recipes/underwater.yaml")
+    assert (named.options["optimizer"], named.training) == ("AdamW", "9740d52b1cdaea2a")

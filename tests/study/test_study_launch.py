@@ -25,5 +25,5 @@ def test_no_thread_of_a_run_can_wait_on_standard_input_while_numpy_loads(tmp_pat
     (tmp_path / "sitecustomize.py").write_text(AT_NUMPYS_IMPORT)
     (tmp_path / MARKER).touch()
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    job = Job(str(tmp_path), str(tmp_path), "tiny.yaml", {}, "data.yaml", {}, 0, "last", None, 0.25, "tiny", "a", "b")
+    job = Job(str(tmp_path), str(tmp_path), "tiny.yaml", {}, "data.yaml", {}, 0, "last", None, 0.25, "tiny", *"abc")
     assert launch(job).startswith("loads")

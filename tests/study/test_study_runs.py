@@ -134,6 +134,28 @@ def test_a_run_refuses_data_that_changed_after_the_study_began(here):
         complete(job)
 
 
+def test_a_run_refuses_a_model_that_changed_after_the_study_began(here):
+    (here / "study.yaml").write_text(STUDY)
+    job = run_study("study.yaml", "out", train=False).runs[0].job
+    (here / "tiny.yaml").write_text((here / "tiny.yaml").read_text().replace("[16,", "[32,"))
+    with pytest.raises(UodError, match="it or its weights have changed"):
+        complete(job)
+
+
+@pytest.mark.parametrize(
+    ("marker", "start", "optimizer"),
+    [({"packaged_start": True}, "the packaged csp-tiny.npz", "Muon"), ({}, "random weights", "AdamW")],
+    ids=["today's", "0.1.0's"],
+)
+def test_a_papers_model_trains_with_the_defaults_of_its_folder(here, uod, marker, start, optimizer):
+    (here / "study.yaml").write_text("data: reef/data.yaml\nmodels: [yolov4-tiny.yaml]")
+    (here / "out").mkdir()
+    (here / "out" / "study.json").write_text(json.dumps({"format": 1, **marker}))
+    uod("study", "study.yaml", "--out", "out", "epochs=1", "imgsz=64", cwd=here)
+    [log] = (file.read_text(encoding="utf-8") for file in here.glob("out/runs/*/log.txt"))
+    assert f"from {start}" in log and f"optimizer={optimizer}," in log
+
+
 def test_a_study_on_a_cluster_survives_the_loss_of_a_worker(here, dask_cluster, wait_for, table):
     (here / "study.yaml").write_text(STUDY)
     shutil.rmtree(here / "reef/images/test")

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Callable
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.integration.options import DEFAULTS, check_options, load_arguments, restores
+from uod_plugin.integration.options import DEFAULTS, check_options, is_muon, load_arguments, restores
 from uod_plugin.integration.ownership import FORMAT, FORMAT_KEY, is_our_file, is_our_spec
 from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import wrap
@@ -46,7 +46,7 @@ def _new(stock: Callable[..., None], yolo: Any, cfg: str, *args: Any, **kwargs: 
 def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwargs: Any) -> Any:
     asked = {**load_arguments(kwargs["cfg"]), **kwargs} if mode in ("train", "tune") and kwargs.get("cfg") else kwargs
     spec = getattr(yolo.model, "yaml", None)
-    optioned = any(asked.get(name) is not None for name in DEFAULTS)
+    optioned = any(asked.get(name) is not None for name in DEFAULTS) or is_muon(asked.get("optimizer"))
     if is_ours(yolo) or optioned or is_our_file(asked.get("resume")) or is_our_file(asked.get("pretrained")):
         from uod_plugin.integration import runs
 

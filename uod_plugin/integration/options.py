@@ -73,6 +73,10 @@ def is_auto(restore: object) -> bool:
     return isinstance(restore, str) and restore.strip().lower() == "auto"
 
 
+def is_muon(optimizer: object) -> bool:
+    return str(optimizer).lower() == "muon"
+
+
 def load_arguments(file: str | Path) -> dict[str, Any]:
     """The arguments in a recipe or any other `cfg=` file, less those that the model decides."""
     from ultralytics.utils import YAML

@@ -36,11 +36,10 @@ def of_dataset(dataset: Dataset) -> dict[str, str]:
     return parts
 
 
-def of_training(model: Any, options: Mapping[str, Any], parts: Mapping[str, str], seed: int) -> str:
-    """`model` is a YAML's contents, or a checkpoint's path."""
+def with_digests(model: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """`model` is a YAML's contents, or a checkpoint's path. Each file of weights gives way to its digest."""
     settings = {key: value for key, value in options.items() if key not in _WITHOUT_EFFECT}
     weights = settings.get("pretrained")
     if isinstance(weights, str) and Path(weights).is_file():
         settings["pretrained"] = sha256_of(Path(weights))
-    contents = sha256_of(model) if isinstance(model, Path) else model
-    return of_values(contents, settings, parts["train"], parts["val"], seed)
+    return sha256_of(model) if isinstance(model, Path) else model, settings

@@ -14,6 +14,7 @@ from uod_plugin.integration.options import DEFAULTS, check_options, load_argumen
 from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.integration.silence import quiet
 from uod_plugin.nn.darknet import is_darknet
+from uod_plugin.study import first_release
 from uod_plugin.study.training import first_device
 from uod_plugin.train import cpu
 from uod_plugin.train.pretrained import start_from
@@ -24,14 +25,15 @@ flipud fliplr bgr mosaic mixup cutmix copy_paste"""
 _OTHERS = """batch imgsz save_period cache device pretrained cls_remap optimizer verbose deterministic single_cls rect
 cos_lr amp fraction freeze compile channels_last val plots scale"""
 _TRAINING = {*_NOT_NEGATIVE.split(), *_OTHERS.split(), *DEFAULTS}
-_OPTIMIZERS = ("auto", "SGD", "MuSGD", "Adam", "Adamax", "AdamW", "NAdam", "RAdam", "RMSprop")
+_OPTIMIZERS = ("auto", "SGD", "MuSGD", "Muon", "Adam", "Adamax", "AdamW", "NAdam", "RAdam", "RMSprop")
 
 
-def settled(layers: Sequence[Mapping[str, Any]], *, trains_here: bool) -> dict[str, Any]:
+def settled(layers: Sequence[Mapping[str, Any]], *, trains_here: bool, is_old: bool) -> dict[str, Any]:
     """One set of options from several, of which later ones win. A `cfg` file is replaced by what it holds."""
     options: dict[str, Any] = {}
     for layer in layers:
-        options.update({**_recipe(layer.get("cfg")), **layer})
+        recipe = _recipe(layer.get("cfg"))
+        options.update({**(first_release.as_recorded(recipe) if is_old else recipe), **layer})
     options.pop("cfg", None)
     try:
         options = json.loads(json.dumps(options, allow_nan=False))

@@ -9,7 +9,7 @@ from uod_plugin.common.cluster import run_jobs
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.locking import locked_folder
 from uod_plugin.common.text import quoted
-from uod_plugin.study import datasets, plan, speed, store, training
+from uod_plugin.study import datasets, first_release, plan, speed, store, training
 from uod_plugin.study.launch import launch
 from uod_plugin.study.outcome import Outcome
 from uod_plugin.study.report import write_report
@@ -33,25 +33,26 @@ def run_study(
     """
     spec, folder = read_study(study, data, options), Path(out).resolve()
     store.check_folder(folder)
-    setups = plan.check_models(spec, trains_here=train and scheduler is None)
+    is_old = store.is_of_first_release(folder)
+    setups = plan.check_models(spec, trains_here=train and scheduler is None, is_old=is_old)
     sources = []
     for split in spec.splits:
         with plan.blamed_on(spec, f"the split {quoted(split.name)}"):
             sources.append(datasets.open_source(split, folder))
 
     with locked_folder(folder):
-        packaged_start = store.mark(folder)
+        store.mark(folder)
         splits = []
         for split, source in zip(spec.splits, sources):
             with plan.blamed_on(spec, f"the split {quoted(split.name)}"):
                 splits += datasets.prepare(split, source, spec.by, folder)
         if len({one.name for one in splits}) < len(splits):
             raise UodError(f"{spec.file}: a split has the name of another's fold; rename it")
-        runs = plan.runs_of(spec, setups, splits, folder, packaged_start=packaged_start)
+        runs = plan.runs_of(spec, setups, splits, folder)
         stored = {run.job.training: store.read_result(run.job) for run in runs}
         notes = [f"Split {one.name}: {note}" for one in splits for note in one.notes]
-        if not packaged_start and any(setup.takes_packaged_start for setup in setups):
-            notes.append("All runs in this folder start from random weights. A new --out takes the packaged start.")
+        if is_old:
+            notes.append(first_release.NOTE)
         outcome = Outcome(spec, runs, {key: result for key, result in stored.items() if result}, notes)
         write_report(outcome, folder)
         if train and outcome.missing:

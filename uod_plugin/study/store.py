@@ -32,6 +32,7 @@ class Job:
     name: str
     training: str  # fingerprints
     scoring: str
+    request: str  # of the model and options alone, by which a worker knows that their files have not changed
 
     @property
     def folder(self) -> Path:
@@ -82,11 +83,14 @@ def check_folder(out: Path) -> None:
         raise UodError(f"{out}: is neither empty nor a study's folder; choose another")
 
 
-def mark(out: Path) -> bool:
-    """Make it a study's folder, and return whether its runs take packaged starting weights. Those of 0.1.0 had none."""
+def is_of_first_release(out: Path) -> bool:
+    return (out / MARKER).exists() and not read_json(out / MARKER).get("packaged_start")
+
+
+def mark(out: Path) -> None:
+    """Make it a study's folder."""
     if not (out / MARKER).exists():
         write_json(out / MARKER, {"format": FORMAT, "packaged_start": True})
-    return bool(read_json(out / MARKER).get("packaged_start"))
 
 
 def read_result(job: Job) -> Optional[Result]:

@@ -28,7 +28,7 @@ def complete(job: Job) -> None:
     folder = job.folder / "train"
     _require_same_data(job)
     yolo = training.open_model(job.model)
-    if fingerprints.of_training(training.contents_of(yolo), job.options, job.parts, job.seed) != job.training:
+    if fingerprints.of_values(*fingerprints.with_digests(training.contents_of(yolo), job.options)) != job.request:
         raise UodError(f"{job.model}: it or its weights have changed since the study began; run the study again")
     write_json(job.folder / "job.json", dataclasses.asdict(job))
     try:
@@ -110,5 +110,5 @@ def _score(job: Job) -> tuple[dict[str, Any], list[str]]:
             if ALL in (row.group, row.class_name):
                 figures = {name: estimate.value for name, estimate in row.metrics.items()}
                 groups.setdefault(row.group, {})[row.class_name] = {**figures, "labels": row.counts.labels}
-        notes += [f"{part}: {note}" for note in evaluation.notes if "interval" not in note]  # the tables show none
+        notes += [f"{part}: {note}" for note in evaluation.notes if "interval" not in note]  # the tables have their own
     return scores, notes

@@ -1,4 +1,4 @@
-"""What Ultralytics' optimisation lacks: a step schedule, a lower rate for a backbone, and a long average of weights."""
+"""What Ultralytics' optimisation lacks: Muon, a step schedule, a backbone's own rate, a long average of weights."""
 
 from __future__ import annotations
 
@@ -6,6 +6,10 @@ from typing import Any
 
 import torch
 from ultralytics.models.yolo.detect import DetectionTrainer
+from ultralytics.utils import LOGGER
+
+from uod_plugin.integration.options import is_muon
+from uod_plugin.train.muon import Muon
 
 
 class Optimising(DetectionTrainer):
@@ -26,8 +30,12 @@ class Optimising(DetectionTrainer):
             self.ema.decay = lambda steps: max(1 - 1 / (share * steps), 0.0)
         super().optimizer_step()
 
-    def build_optimizer(self, *args: Any, **kwargs: Any) -> Any:
-        optimizer, share = super().build_optimizer(*args, **kwargs), self.options["backbone_lr"]
+    def build_optimizer(self, model: Any, name: str = "auto", *args: Any, **kwargs: Any) -> Any:
+        share = self.options["backbone_lr"]
+        optimizer = super().build_optimizer(model, "AdamW" if is_muon(name) else name, *args, **kwargs)
+        if is_muon(name):
+            optimizer = Muon([{**group, "fused": None} for group in optimizer.param_groups])
+            LOGGER.info("optimizer=Muon: it takes the filters, and leaves the other weights to that AdamW")
         if share == 1:
             return optimizer
         # Not the first convolution, which has the most to learn: with motion=True, four new channels.
