@@ -1,6 +1,7 @@
 # The recipe of the YOLO-UOD paper, section 4.1:
 #   yolo train model=yolo-uod.yaml data=brackish.yaml cfg=cfg/recipes/paper.yaml
 # The paper starts from an ImageNet backbone; ours is the packaged one, unless you give pretrained=.
+# It gives no loss gains, so `box` and `cls` stay those of the model's recipe.
 imgsz: 416
 epochs: 100
 patience: 0

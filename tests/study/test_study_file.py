@@ -234,3 +234,5 @@ def test_a_folder_of_the_first_release_keeps_its_runs_and_their_random_start(her
     assert "start from random weights" in (here / "out" / "report.md").read_text()
     named = job(cfg="cfg/recipes/underwater.yaml")
     assert (named.options["optimizer"], named.training) == ("AdamW", "9740d52b1cdaea2a")
+    planned(here)
+    assert "0.1.0" not in (here / "out" / "report.md").read_text()

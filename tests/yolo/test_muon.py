@@ -6,7 +6,9 @@ import pytest
 import torch
 from torch import nn
 from ultralytics import YOLO
+from ultralytics.models.yolo.detect import DetectionTrainer
 
+from uod_plugin.common.errors import UodError
 from uod_plugin.train import cpu
 from uod_plugin.train.muon import Muon, levelled
 
@@ -61,6 +63,19 @@ def test_it_is_the_default_of_our_models_and_an_option_for_stock_ones(train, sli
     assert type(train(slim, cfg="cfg/recipes/adamw.yaml").trainer.optimizer) is torch.optim.AdamW
     stock = train("yolo26n.yaml", optimizer="muon", lr0=0.003).trainer.optimizer
     assert isinstance(stock, Muon) and {group["initial_lr"] for group in stock.param_groups} == {0.003}
+
+
+def test_a_trainers_own_optimiser_is_kept(train, slim):
+    class Mine(DetectionTrainer):
+        def build_optimizer(self, model, *args, **kwargs):
+            return torch.optim.SGD(model.parameters(), 0.01)
+
+    assert type(train(slim, trainer=Mine).trainer.optimizer) is torch.optim.SGD
+
+
+def test_other_tasks_are_refused_at_once(train):
+    with pytest.raises(UodError, match="pass optimizer=AdamW"):
+        train("yolo26n-seg.yaml", cfg="cfg/recipes/underwater.yaml")
 
 
 def test_a_stock_model_resumes_with_it(quick):

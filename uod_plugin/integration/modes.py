@@ -57,6 +57,8 @@ def _run(mode: str, stock: Callable[..., Any], yolo: Any, /, *args: Any, **kwarg
             raise UodError(f"{yolo.model_name}: restore= works with YOLO detection models only")
         if asked.get("motion"):
             raise UodError(f"{yolo.model_name}: motion= works with YOLO detection models only")
+        if mode in ("train", "tune") and is_muon(asked.get("optimizer")):
+            raise UodError(f"{yolo.model_name}: Muon works with YOLO detection models only; pass optimizer=AdamW")
     for name in ("restore", "motion"):
         kwargs.pop(name, None)  # None, or off
     if mode == "predict" and hasattr(yolo.predictor, "uod_options"):

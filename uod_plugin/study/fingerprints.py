@@ -14,6 +14,7 @@ from uod_plugin.data.frame_record import recorded
 from uod_plugin.data.ledger import Ledger
 from uod_plugin.data.readers.yolo import list_images
 from uod_plugin.data.yolo_labels import LabelFinder
+from uod_plugin.train.pretrained import CSP_TINY
 
 _WITHOUT_EFFECT = ("device", "workers", "cache", "plots", "verbose", "save_period")
 
@@ -34,6 +35,11 @@ def of_dataset(dataset: Dataset) -> dict[str, str]:
         origins = [origin for _, origin in recorded(images).values()]
         parts[part] = of_values(dataset.names, dataset.has_keypoints, names, contents, *origins)
     return parts
+
+
+def of_request(model: Any, options: Mapping[str, Any]) -> str:
+    """Of all that a worker reads from its own files, but for the data."""
+    return of_values(*with_digests(model, options), sha256_of(CSP_TINY))
 
 
 def with_digests(model: Any, options: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:

@@ -8,8 +8,8 @@ from uod_plugin.integration.lookup import CFG
 from uod_plugin.integration.options import load_arguments
 
 NOTE = (
-    "Version 0.1.0 began this folder, so the papers' models start from random weights and train with AdamW. "
-    "A new --out takes today's defaults."
+    "Version 0.1.0 began this folder, so the papers' models keep its defaults: unless the study says otherwise, they "
+    "start from random weights and train with AdamW. A new --out takes today's defaults."
 )
 
 

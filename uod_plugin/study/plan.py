@@ -28,6 +28,7 @@ class Setup:
     options: Mapping[str, Any]
     request: str  # as in `Job`
     identity: tuple[Any, ...]  # what names its runs, beside their data and seed
+    has_old_defaults: bool
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ def _setup(variant: Variant, model: str, yolo: Any, options: dict[str, Any], is_
         options = first_release.to_train_with(options, contents["recipe"])
     if is_old and packaged:
         options = {**options, "pretrained": False}
-    request = fingerprints.of_values(*fingerprints.with_digests(contents, options))
-    return Setup(variant, model, options, request, fingerprints.with_digests(recorded, named))
+    request, identity = fingerprints.of_request(contents, options), fingerprints.with_digests(recorded, named)
+    return Setup(variant, model, options, request, identity, has_old_defaults=recorded != contents)
 
 
 def _locate(study: Path, model: Path) -> str:

@@ -51,7 +51,7 @@ def run_study(
         runs = plan.runs_of(spec, setups, splits, folder)
         stored = {run.job.training: store.read_result(run.job) for run in runs}
         notes = [f"Split {one.name}: {note}" for one in splits for note in one.notes]
-        if is_old:
+        if any(setup.has_old_defaults for setup in setups):
             notes.append(first_release.NOTE)
         outcome = Outcome(spec, runs, {key: result for key, result in stored.items() if result}, notes)
         write_report(outcome, folder)

@@ -28,7 +28,7 @@ def complete(job: Job) -> None:
     folder = job.folder / "train"
     _require_same_data(job)
     yolo = training.open_model(job.model)
-    if fingerprints.of_values(*fingerprints.with_digests(training.contents_of(yolo), job.options)) != job.request:
+    if fingerprints.of_request(training.contents_of(yolo), job.options) != job.request:
         raise UodError(f"{job.model}: it or its weights have changed since the study began; run the study again")
     write_json(job.folder / "job.json", dataclasses.asdict(job))
     try:

@@ -33,7 +33,7 @@ class Optimising(DetectionTrainer):
     def build_optimizer(self, model: Any, name: str = "auto", *args: Any, **kwargs: Any) -> Any:
         share = self.options["backbone_lr"]
         optimizer = super().build_optimizer(model, "AdamW" if is_muon(name) else name, *args, **kwargs)
-        if is_muon(name):
+        if is_muon(name) and type(optimizer) is torch.optim.AdamW:  # a user's trainer may have built its own
             optimizer = Muon([{**group, "fused": None} for group in optimizer.param_groups])
             LOGGER.info("optimizer=Muon: it takes the filters, and leaves the other weights to that AdamW")
         if share == 1:
