@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from distilling import Student
-from timm.optim import Muon
 from ultralytics.utils.torch_utils import init_seeds
 from views import Views
 
 from uod_plugin.common.files import atomic_file
 from uod_plugin.common.memory import memory_reused
+from uod_plugin.train.muon import Muon
 from uod_plugin.train.pretrained import CSP_TINY
 
 BATCH, RATE, WARM_UP, SAVE_EVERY = 8, 0.004, 60, 100
@@ -27,7 +27,7 @@ FILTER_RMS = 0.05
 
 
 def train(student: Student, views: Views, steps: int, last: Path) -> None:
-    optimizer = Muon(student.parameters(), RATE, weight_decay=0.02, momentum=0.9, nesterov=True)
+    optimizer = Muon(student.parameters(), RATE, betas=(0.9, 0.95), weight_decay=0.02)
     done, losses = 0, []
     if last.exists():
         done, weights, state = torch.load(last)
@@ -68,7 +68,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=3600)
+    parser.add_argument("--steps", type=int, default=8000)
     args = parser.parse_args()
 
     args.out.mkdir(parents=True, exist_ok=True)
