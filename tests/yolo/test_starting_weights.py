@@ -54,7 +54,7 @@ def test_a_grey_image_gives_the_same_features_with_any_input(channels):
 def test_their_features_tell_animals_apart_better_than_random_ones(shared):
     """Aquarium's boxes, which the weights never saw, each named after the most alike box in another photo."""
     crops, names, photos = [], [], []
-    for photo, label in enumerate(sorted((shared / "aquarium" / "valid" / "labels").iterdir())):
+    for photo, label in enumerate(sorted((shared / "aquarium" / "train" / "labels").iterdir())):
         image = cv2.imread(str(label.parents[1] / "images" / f"{label.stem}.jpg"), cv2.IMREAD_GRAYSCALE)
         for name, *box in np.loadtxt(label, ndmin=2)[:2]:
             x, y, width, height = np.tile(image.shape[::-1], 2) * box
