@@ -102,8 +102,11 @@ class OpenVinoBackend(Backend):
     def __call__(self, tensor: np.ndarray) -> np.ndarray:
         with self._lock:
             compiled, own = self._compiled(*tensor.shape)
-        if not hasattr(own, "request"):
-            own.request = compiled.create_infer_request()
+            if not hasattr(own, "request"):
+                own.request = compiled.create_infer_request()
+                # OpenVINO lets go of the GIL halfway through setting up its NumPy types, in a process's first
+                # inference. A second thread that arrives then keeps the GIL while it waits, and both wait for ever.
+                return np.asarray(own.request.infer(tensor, share_inputs=True)[0][0])
         return np.asarray(own.request.infer(tensor, share_inputs=True)[0][0])
 
 
