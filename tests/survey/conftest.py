@@ -62,7 +62,7 @@ def write_video(path, frames, scene=lambda number: (), times_ms=None, codec="lib
     rng = np.random.default_rng(0)
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=muxer) as container:
-        options = {"x264-params": "b-adapt=0:scenecut=0", "preset": "superfast", "crf": "16"}
+        options = {"x264-params": "cpu-independent=1:b-adapt=0:scenecut=0", "preset": "superfast", "crf": "16"}
         stream = container.add_stream(codec, rate=fps, options=options if codec == "libx264" else {"qmax": "2"})
         stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         stream.codec_context.gop_size, stream.codec_context.thread_count = 10, 1

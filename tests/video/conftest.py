@@ -26,8 +26,8 @@ def film():
         """A 30 fps video of numbered frames, made with PyAV alone."""
         rng = np.random.default_rng(0)
         with av.open(str(path), "w", options=muxer_options) as container:
-            options = {
-                "libx264": {"x264-params": f"b-adapt=0:scenecut=0{params}", "preset": "veryfast"},
+            options = {  # without cpu-independent, x264 gives other bytes each time on a CPU with AVX-512
+                "libx264": {"x264-params": f"cpu-independent=1:b-adapt=0:scenecut=0{params}", "preset": "veryfast"},
                 "libx265": {"x265-params": f"log-level=none:pools=none{params}", "preset": "ultrafast"},
             }.get(codec, {})
             stream = container.add_stream(codec, rate=30, options=options)

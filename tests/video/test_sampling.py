@@ -98,6 +98,18 @@ def test_a_loss_at_either_end_of_a_transport_stream_is_reported(film, tmp_path, 
         assert losses[0].start_s < 0.1 if "start" in fault else losses[-1].cause == "cut short"
 
 
+@pytest.mark.parametrize("kind", ["none.mp4", "b-frames.mp4", "open.mp4", "hevc.mp4"])
+def test_samples_report_what_a_late_start_loses_wherever_it_was_cut(film, tmp_path, kind):
+    whole, path = film(tmp_path / "whole.ts", 60, **KINDS[kind]), tmp_path / "a.ts"
+    with av.open(str(whole)) as container:
+        packets = [(packet.pos, packet.is_keyframe) for packet in container.demux()][:22]
+    for position, is_key in packets:
+        path.write_bytes(whole.read_bytes()[position:])
+        full, sampled = read(path, threads=1)[1], read(path, Sampling(1), threads=1)[1]
+        assert full.losses or is_key, position
+        assert (sampled.losses, sampled.frames_found) == (full.losses, full.frames_found), position
+
+
 def test_a_hardware_decoder_is_used_only_if_it_gives_the_same_image(film, tmp_path, monkeypatch):
     path, other, opened = film(tmp_path / "a.mp4", 12), film(tmp_path / "b.mp4", 12, first=777), []
 

@@ -51,12 +51,15 @@ class Planner:
         self._sampling, self._units, self._may_skip = sampling, units, may_skip
         self._firsts: dict[float, float] = {}
         self._has_begun = False
+        self._first_key_s = math.inf
         self.stopped_early = False
 
     def __call__(self, packets: Iterable[Coded]) -> Iterator[tuple[Coded, bool]]:
         for group, following in self._groups(packets):
             times = [coded.time_s for coded in group if coded.time_s is not None]
             samples = self._samples(times)
+            if group[0].packet.is_keyframe and group[0].time_s is not None:
+                self._first_key_s = min(self._first_key_s, group[0].time_s)
             self.stopped_early = bool(times) and min(times) + ROUNDING_S >= self._sampling.end_s
             if self.stopped_early or (times and self._is_before(following)):
                 # The group after the end is still accounted for, so that a loss right at the end shows.
@@ -98,7 +101,11 @@ class Planner:
         is_sound = all(coded.role.is_intact and coded.time_s is not None and not coded.after_break for coded in group)
         if not (is_sound and self._may_skip()) or (following and following.after_break):
             return [True] * len(group)
-        wanted = [coded.time_s in samples or coded.role.sets_parameters for coded in group]
+        # A frame that is shown before the first key frame may refer to what was cut off. Only decoding tells.
+        wanted = [
+            coded.time_s in samples or coded.role.sets_parameters or (coded.time_s or 0) < self._first_key_s
+            for coded in group
+        ]
         if following is None:  # only decoding shows whether a file's last packet is whole
             wanted[-1] = True
         last = len(group)
