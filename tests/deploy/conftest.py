@@ -51,7 +51,8 @@ def write_video():
     def write(path, pictures, codec="libx264", times_ms=None, **muxer_options):
         """25 frames a second unless times are given. The codec "png" is lossless."""
         with av.open(str(path), "w", options=muxer_options) as container:
-            stream = container.add_stream(codec, rate=25, options={"preset": "veryfast"} if codec == "libx264" else {})
+            options = {"preset": "veryfast", "x264-params": "cpu-independent=1"}  # the same bytes every time
+            stream = container.add_stream(codec, rate=25, options=options if codec == "libx264" else {})
             stream.height, stream.width = pictures[0].shape[:2]
             stream.pix_fmt = "rgb24" if codec == "png" else "yuv420p"
             stream.codec_context.gop_size, stream.codec_context.thread_count = 5, 1

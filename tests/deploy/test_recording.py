@@ -84,6 +84,20 @@ def test_a_hole_in_joined_files_is_a_loss(run, version, write_video, pictures, t
     assert "frames are missing" in run(tmp_path / "joined.ts", ok=False).stderr
 
 
+def test_a_transport_stream_that_begins_late_fails(run, version, write_video, pictures, tmp_path):
+    if version == "3.6":
+        pytest.skip("JetPack 4's OpenCV reads no times, so it cannot see this")
+    whole = write_video(tmp_path / "whole.ts", pictures)
+    with av.open(str(whole)) as container:
+        packets = [packet for packet in container.demux() if packet.size]
+    (tmp_path / "late.ts").write_bytes(whole.read_bytes()[packets[1].pos :])
+    key = next(packet for packet in packets[1:] if packet.is_keyframe)
+    lost_s = float((key.pts - packets[1].pts) * key.time_base)
+    done = run(tmp_path / "late.ts", ok=False)
+    assert f"its first {lost_s:.2f} s" in done.stderr
+    assert (done.frames[0]["frame"], done.frames[0]["time_s"]) == (round(lost_s * 25), pytest.approx(lost_s))
+
+
 def test_a_raw_stream_that_begins_late_has_true_times_and_fails(run, write_video, pictures, tmp_path):
     with av.open(str(tmp_path / "whole.h264"), "w") as container:
         stream = container.add_stream(

@@ -84,6 +84,7 @@ class VideoFile:
             )
         read, number, time_s, shift_s, gaps = 0, raw.lost_frames - 1, (raw.lost_frames - 1) * step_s, 0.0, 0
         damaged_at: Optional[int] = None
+        packet_bytes = _transport_packet_bytes(self.path)
         while True:
             # OpenCV answers a damaged packet as it does the end of the file, but goes on if it is asked again.
             retries = min(max(stated - read, MIN_RETRIES), MAX_RETRIES)
@@ -107,6 +108,9 @@ class VideoFile:
                     shift_s = time_s + step_s - stamp_s
                 stamp_s = time_s + step_s - shift_s
             gap = max(round((stamp_s + shift_s - time_s) / step_s) - 1, 0) if read else 0
+            if packet_bytes and not read and stamp_s > step_s / 2:  # its clock starts at its first packet
+                number = round(stamp_s / step_s) - 1
+                self.losses.append(f"its first {stamp_s:.2f} s precede a key frame, and cannot be decoded")
             near_damage = damaged_at is not None and read - damaged_at <= REORDER_FRAMES
             number += 1 + (gap if near_damage or not track.variable_rate else 0)
             read, gaps, time_s = read + 1, gaps + gap, stamp_s + shift_s
@@ -120,18 +124,18 @@ class VideoFile:
             self.losses.append(f"{gaps} frames are missing between the {read} that could be read")
         if self.losses and not HAS_TIMES and not is_raw:
             self.losses.append(f"with OpenCV {cv2.__version__}, frame numbers and times after a loss are too low")
-        if _ends_within_a_packet(self.path):
+        if packet_bytes and self.path.stat().st_size % packet_bytes:  # a transport stream states no length
             self.losses.append("it was cut short")
 
     def _is_counted(self) -> bool:
         return self.path.suffix.lower() in COUNTED_SUFFIXES
 
 
-def _ends_within_a_packet(path: Path) -> bool:
-    """Of a transport stream, which states no length. Each packet begins with a G; in AVCHD a time stamp precedes it."""
+def _transport_packet_bytes(path: Path) -> int:
+    """0 if it is no transport stream. Each packet begins with a G; in AVCHD a time stamp precedes it."""
     with path.open("rb") as file:
         start = file.read(1024)
-    return any(start[size - 188 :: size][:4] == b"GGGG" and path.stat().st_size % size for size in (188, 192))
+    return next((size for size in (188, 192) if start[size - 188 :: size][:4] == b"GGGG"), 0)
 
 
 def _by_count(track: Track, read: int, step_s: float) -> float:
