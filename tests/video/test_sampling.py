@@ -105,7 +105,7 @@ def test_samples_report_what_a_late_start_loses_wherever_it_was_cut(film, tmp_pa
         packets = [(packet.pos, packet.is_keyframe) for packet in container.demux()][:22]
     for position, is_key in packets:
         path.write_bytes(whole.read_bytes()[position:])
-        full, sampled = read(path, threads=1)[1], read(path, Sampling(1), threads=1)[1]
+        full, sampled = read(path)[1], read(path, Sampling(1))[1]
         assert full.losses or is_key, position
         assert (sampled.losses, sampled.frames_found) == (full.losses, full.frames_found), position
 
