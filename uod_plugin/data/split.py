@@ -154,7 +154,7 @@ def _as_asked(data_yaml: Path, evidence: Evidence, by: str, part_count: int, led
     """Each image's group, for any `by` but clip. Except by frame, groups that share a near-duplicate become one."""
     asked = np.unique(np.array(groups_of(evidence.images, by), object), return_inverse=True)[1]
     ties = evidence.near.pairs(evidence.duplicates & (by != "frame"))
-    groups = connected(asked.max() + 1, asked[ties])[asked]
+    groups = connected(int(asked.max()) + 1, asked[ties])[asked]
     count = len(set(groups))
     merged = " once those that share near-duplicates are merged" if count <= asked.max() else ""
     if count < part_count:

@@ -78,7 +78,7 @@ def score(truth: Truth, matches: Sequence[Matches], conf: float = 0.25, resample
     """Rows for `all` images, then for the `mean` over the groups and for each group, if there are groups."""
     names = [ALL, *_distinct(truth.classes, "class", (ALL,))]
     clips = np.unique(truth.clips, return_inverse=True)[1]
-    draws = draw_clips(clips.max() + 1, resamples, seed)
+    draws = draw_clips(int(clips.max()) + 1, resamples, seed)
 
     def measured(images: Sequence[int]) -> tuple[list[Figures], np.ndarray]:
         own, places = np.unique(clips[images], return_inverse=True)

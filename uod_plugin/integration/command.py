@@ -71,3 +71,5 @@ def check_arguments(arguments: dict[str, Any], also_valid: Iterable[str] = ()) -
         cfg.check_cfg(dict(arguments))
     except (TypeError, ValueError) as error:
         raise UodError(str(error)) from None
+    if arguments.get("tile"):  # backgrounds, restoration and fitted anchors all take an input to be a whole image
+        raise UodError("tile= does not work with uod_plugin's models and options; for small animals, raise imgsz")

@@ -69,7 +69,7 @@ class UodPredictor(DetectionPredictor):
                 source = FileLoader(source, *settings, look_ahead=look_ahead, letterbox=self._letterbox)
                 if self._is_command and not self.args.show:
                     uses_pixels = self.args.mode == "track" and self._stock_tracker not in BLIND_TRACKERS
-                    source.blank = not (uses_pixels or self.args.save or self.args.save_crop)
+                    source.blank = not (uses_pixels or self.args.save or self.args.save_crop or self.args.save_frames)
                     if self._may_export and self.device.type == "cpu" and not (uses_pixels or self.args.visualize):
                         source.video_batch = max(source.bs, usable_cores(), STEP)  # a frame a core, and an even load
         with collector_paused():
@@ -210,23 +210,23 @@ class UodPredictor(DetectionPredictor):
             results.append(self.construct_result(rows, img.new_empty((0, 0, *letterbox.frame)), image, path))
         return results
 
-    def save_predicted_images(self, save_path: Path, frame: int | None = 0) -> None:
+    def save_predicted_images(self, save_path: Path, frame: int | None = 0, i: int = 0) -> None:
         if isinstance(self.dataset, StreamLoader):
-            self.dataset.save(save_path, self.plotted_img)
+            self.dataset.save(save_path, self.plotted_img, i)
             return
-        if self.dataset.mode != "image":
+        if self.dataset.mode != "image" and self.args.save:
             self.plotted_img: np.ndarray = self._saved.add(save_path, self.plotted_img, self._pixel_aspect)
-        super().save_predicted_images(save_path, frame)
+        super().save_predicted_images(save_path, frame, i)
         if self.dataset.mode == "image":
             require_saved(save_path.with_suffix(".jpg"))
         elif self.args.save_frames:
             require_saved(self.save_dir / f"{save_path.stem}_frames" / f"{save_path.stem}_{frame}.jpg")
 
-    def predict_cli(self, source: Any = None, model: Any = None) -> None:
+    def predict_cli(self, source: Any = None, model: Any = None, cfg: Any = None) -> None:
         """The command fails after it has done all it can. A Python caller keeps its results, and is warned."""
         self._is_command = True
         with memory_reused():
-            super().predict_cli(source, model)
+            super().predict_cli(source, model, cfg)
         problems = getattr(self.dataset, "problems", None)
         if problems:
             more = f" ({len(problems) - 1} more, above)" if problems[1:] else ""

@@ -16,8 +16,7 @@ from uod_plugin.integration.seams import require_seams, wrap
 @functools.lru_cache(maxsize=None)
 def go_private() -> None:
     require_seams()
-    from ultralytics.data import utils as data_utils
-    from ultralytics.utils import checks, events, plotting
+    from ultralytics.utils import checks, events, plots
 
     from uod_plugin.infer.backends import silence_runtimes
 
@@ -25,8 +24,7 @@ def go_private() -> None:
     events.events.enabled = False
     checks.AUTOINSTALL = False
     checks.ONLINE = False  # training would ask PyPI for a newer version
-    for module in (data_utils, plotting):
-        wrap(module, "check_font", _local_font)
+    wrap(plots, "check_font", _local_font)
     if "sentry_sdk" in sys.modules and Path(sys.argv[0]).name == "yolo":
         sys.modules["sentry_sdk"].init(dsn="")  # `yolo` has set up crash reports to Ultralytics
 

@@ -16,6 +16,7 @@ from uod_plugin.common.errors import UodError
 from uod_plugin.infer.info import ModelInfo
 from uod_plugin.infer.nms import MAX_DET
 from uod_plugin.integration.command import check_arguments
+from uod_plugin.integration.modes import is_ours
 from uod_plugin.integration.options import check_options, take_options
 from uod_plugin.integration.ownership import LAYERS, has_our_layers, is_our_file
 from uod_plugin.integration.seams import diverted
@@ -93,9 +94,9 @@ def predict(
     arguments["conf"] = info.threshold(arguments.get("conf"))
     options["settings"] = info.calibration, info.suppress_parts  # a kept predictor's own copy would have the old ones
     if info.head in LAYERS or has_our_layers(getattr(yolo.model, "yaml", {})):
-        arguments.setdefault("max_det", yolo.overrides.get("max_det", MAX_DET))
+        if arguments.get("max_det") is None:
+            arguments["max_det"] = yolo.overrides.get("max_det") or MAX_DET
         if arguments.get("mode") == "track":
-            # The stock default starts no track below a score of 0.7.
             arguments.setdefault("tracker", yolo.overrides.get("tracker", "uod-track.yaml"))
     return stock(source, stream, _with_options(UodPredictor, predictor or DetectionPredictor, options), **arguments)
 
@@ -126,7 +127,7 @@ def _refuse_for_anchors(yolo: Any, arguments: dict[str, Any], name: str) -> None
 def _checked(yolo: Any, arguments: dict[str, Any]) -> dict[str, Any]:
     """Check all arguments, add the model's own defaults, and take our options out of them."""
     calibrate(yolo.model, yolo.model_name)
-    if arguments.get("iou") is None and not arguments.get("resume"):
+    if arguments.get("iou") is None and not arguments.get("resume") and is_ours(yolo):
         arguments["iou"] = yolo.overrides.get("iou", info_of(yolo.model).iou)
     options = take_options(arguments)
     check_options(options)
@@ -164,5 +165,3 @@ def _settle_size(yolo: Any, info: ModelInfo, arguments: dict[str, Any], options:
         options["min_imgsz"] = smallest
     if not info.is_checkpoint and is_our_file(yolo.model):
         info.check_size(arguments.get("imgsz"), yolo.model)
-        if not info.static:
-            arguments["imgsz"] = arguments.get("imgsz") or max(info.imgsz)  # Ultralytics would run it at 640

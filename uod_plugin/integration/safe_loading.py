@@ -22,15 +22,15 @@ def load_model(path: str | Path) -> YOLO:
     is_yaml = path.suffix.lower() in (".yaml", ".yml")
     if not (path.exists() or is_yaml):
         raise UodError(f"{path}: no such model file; nothing is downloaded")
-    if (is_yaml or path.suffix.lower() == ".pt") and not (tasks._SafeLoad.SUPPORTED or _is_packaged(path)):
+    if path.suffix.lower() == ".pt" and not (tasks._SafeLoad.SUPPORTED or _is_packaged(path)):
         raise UodError(
             f"{path}: cannot be loaded safely by PyTorch before 2.6. "
             "Upgrade it, or run `yolo export format=onnx opset=13` and give the ONNX file."
         )
     go_private()
-    # Ultralytics would replace a damaged `yolo26n.pt` with a download, and `eval` a YAML's activation.
+    # Ultralytics would replace a damaged `yolo26n.pt` with a download.
     with diverted(downloads, "attempt_download_asset", lambda _stock, file: str(file)):  # noqa: SIM117  (Python 3.8)
-        with diverted(tasks, "torch_safe_load", _weights_only), diverted(tasks._SafeLoad, "restricted", lambda _: True):
+        with diverted(tasks, "torch_safe_load", _weights_only):
             try:
                 return YOLO(str(path.absolute() if path.exists() else path))
             except UodError:
@@ -45,7 +45,7 @@ def _is_packaged(path: Path) -> bool:
 
 
 def _weights_only(stock: Callable[..., Any], weight: str) -> Any:
-    return stock(weight, safe_only=True)
+    return stock(weight, safe_only=tasks._SafeLoad.SUPPORTED)  # an older PyTorch gets only our own weights
 
 
 def _cause(error: Exception) -> str:

@@ -37,7 +37,7 @@ class StreamLoader(LoadStreams):
         names = [re.sub(r"\W", "_", public_name(one)) for one in sources]
         self.sources = [name if names.count(name) == 1 else f"{name}_{n}" for n, name in enumerate(names, 1)]
         self.stamps = [(-self.vid_stride, 0.0)] * self.bs
-        self._saves_frames, self._stack = args.save_frames, ExitStack()
+        self._saves_video, self._saves_frames, self._stack = args.save, args.save_frames, ExitStack()
         kept = BUFFERED if args.stream_buffer else 1
         cameras = [LiveSource(one, kept=kept, say=LOGGER.warning) for one in sources]
         self._streams: list[Iterator[LiveFrame]] = [self._stack.enter_context(closing(iter(one))) for one in cameras]
@@ -51,11 +51,12 @@ class StreamLoader(LoadStreams):
         images = [cv2.cvtColor(f.image, cv2.COLOR_BGR2GRAY)[..., None] if self._is_grey else f.image for f in frames]
         return self.sources, images, [""] * self.bs
 
-    def save(self, path: Path, image: np.ndarray) -> None:
-        """Add a source's drawn frame to its video. The first batch brings the sources' paths in their order."""
-        if path not in self._recorders:
-            self._recorders[path] = self._stack.enter_context(Recorder(path.with_suffix(".mkv"), LOGGER.warning))
-        self._recorders[path].add_image(image, self.stamps[list(self._recorders).index(path)][1], wait=True)
+    def save(self, path: Path, image: np.ndarray, place: int) -> None:
+        """Add the drawn frame of the source at `place` in the batch to its video, its folder of frames, or both."""
+        if self._saves_video:
+            if path not in self._recorders:
+                self._recorders[path] = self._stack.enter_context(Recorder(path.with_suffix(".mkv"), LOGGER.warning))
+            self._recorders[path].add_image(image, self.stamps[place][1], wait=True)
         if self._saves_frames:
             folder = path.with_name(f"{path.stem}_frames")
             folder.mkdir(exist_ok=True)

@@ -30,7 +30,7 @@ def stretch(image: np.ndarray, gamma: float, measured: np.ndarray) -> np.ndarray
     low = np.clip(mean - span * target / 255, 0, 255 - span)
 
     source = cv2.split(image)
-    blue, green, red = (_levels(*channel, gamma) for channel in zip(source, low, span))
+    blue, green, red = (_levels(source[channel], low[channel], span[channel], gamma) for channel in range(3))
     ceiling = _red_ceiling(green, source[1], source[2], mean[2] + RED_SIGMAS * deviation[2])
     return cv2.merge([cv2.max(blue, _blue_floor(green, source[1], source[0])), green, cv2.min(red, ceiling)])
 

@@ -27,7 +27,7 @@ def load_data(stock: Callable[..., dict[str, Any]], name: str | Path, split: str
             hint = " The file says where to get the data." if _is_packaged(file) else ""
             hint += " Its `download:` is never run." if document.get("download") else ""
             raise UodError(f"{file}: the {split} images are not at {path}.{hint}")
-    return {**as_dict(dataset), "channels": document.get("channels", 3)}
+    return {**as_dict(dataset), "channels": document.get("channels", 3), "colors": document.get("colors")}
 
 
 def as_dict(dataset: Dataset) -> dict[str, Any]:

@@ -222,10 +222,8 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
 
     def _box_sizes(self) -> np.ndarray:
         """Width and height of each training box, in pixels at `imgsz`."""
-        dataset = self.train_loader.dataset
-        # A rectangular dataset has dropped the shapes from its labels.
-        shapes = (np.array(label.get("shape") or dataset.shapes[label["im_file"]])[::-1] for label in dataset.labels)
-        sizes = [label["bboxes"][:, 2:] * shape / shape.max() for label, shape in zip(dataset.labels, shapes)]
+        labels = self.train_loader.dataset.labels
+        sizes = [label["bboxes"][:, 2:] * label["shape"][::-1] / max(label["shape"]) for label in labels]
         if not any(map(len, sizes)):
             raise UodError(f"{self.args.data}: no training box is of classes={self.args.classes}")
         return np.concatenate(sizes) * self.args.imgsz

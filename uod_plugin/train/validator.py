@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 from torch.utils.data import DataLoader
 from ultralytics.models.yolo.detect import DetectionValidator
-from ultralytics.utils import DEFAULT_CFG, LOGGER
+from ultralytics.utils import LOGGER
 from ultralytics.utils.metrics import Metric
 
 from uod_plugin.common.classes import match_classes
@@ -64,30 +62,31 @@ class UodValidator(ValLoading):
             self.args.imgsz = size
         dataset = super().build_dataset(img_path, mode, batch)
         restore_dataset(dataset, restoration.fixed(self.restore, size))
-        if not self.args.single_cls:
-            model_class = self._classes_by_name()
-            for label in dataset.labels:
-                label["cls"] = model_class[label["cls"].astype(int)]
+        self._match_classes(dataset)
         self.data = {**self.data, "names": self.names, "nc": len(self.names)}
         if self.motion:
             self.data["channels"] = CHANNELS  # for the warm-up
         return dataset
 
-    def _classes_by_name(self) -> np.ndarray:
-        """The model's index for each class of the dataset."""
+    def _match_classes(self, dataset: Any) -> None:
+        """Turn the dataset's class numbers into the model's, by name: in the labels, and in `classes`."""
         places = match_classes(self.data["names"].values(), self.names.values())
         wanted = range(len(places)) if self.args.classes is None else np.ravel(self.args.classes)
         unmatched = [name for index, name in self.data["names"].items() if index in wanted and places[index] < 0]
-        if unmatched:
+        if unmatched and not self.args.single_cls:
             raise UodError(
                 f"{self.args.data}: the classes {unmatched} do not match the model's, {list(self.names.values())}. "
                 "Rename them, leave them out with classes=, or score boxes alone with single_cls=True."
             )
-        return np.array(places, dtype=np.float32)
+        if self.args.classes is not None:  # Ultralytics also drops the boxes of other classes
+            self.args.classes = None if unmatched else [place for index, place in enumerate(places) if index in wanted]
+        if not self.args.single_cls:
+            for label in dataset.labels:
+                label["cls"] = np.array(places, np.float32)[label["cls"].astype(int)]
 
     def init_metrics(self, model: Any) -> None:
         dataset = self.dataloader.dataset
-        if self.args.max_det == DEFAULT_CFG.max_det:
+        if self.args.max_det is None:
             self.args.max_det = scoring_limit(
                 max((len(one["cls"]) for one in getattr(dataset, "labels", ())), default=0)
             )
@@ -95,7 +94,6 @@ class UodValidator(ValLoading):
             hand_to_onnx(model, self.args, self.args.batch)
         super().init_metrics(model)
         self.backgrounds: list[bool] = []
-        self.image_root = os.path.commonpath([os.path.dirname(file) for file in dataset.im_files])
 
     def preprocess(self, batch: dict[str, Any]) -> dict[str, Any]:
         batch = super().preprocess(batch)
@@ -108,10 +106,6 @@ class UodValidator(ValLoading):
         given, agnostic = self.args, self.args.single_cls or self.args.agnostic_nms
         nms = Nms(given.conf, given.iou, self.suppress_parts, given.max_det, agnostic, multi_label=True)
         return super().postprocess(suppressed(preds, nms))
-
-    def _prepare_batch(self, si: int, batch: dict[str, Any]) -> dict[str, Any]:
-        self.metrics.box.image = Path(batch["im_file"][si]).relative_to(self.image_root).as_posix()
-        return super()._prepare_batch(si, batch)
 
     def print_results(self) -> None:
         super().print_results()
@@ -134,15 +128,10 @@ def adopted(validator: DetectionValidator) -> UodValidator:
 
 
 class HonestMetric(Metric):
-    """A class with no labels has no AP, and `day/0001.jpg` is not `night/0001.jpg`."""
-
-    image = ""
+    """A class with no labels has no AP."""
 
     @property
     def maps(self) -> np.ndarray:
         maps = np.full(self.nc, np.nan)
         maps[self.ap_class_index] = self.ap
         return maps
-
-    def update_image_metrics(self, tp: np.ndarray, target_cls: np.ndarray, pred_cls: np.ndarray, im_name: str) -> None:
-        super().update_image_metrics(tp, target_cls, pred_cls, self.image or im_name)
