@@ -169,6 +169,6 @@ for name in sys.argv[1:]:
     names = "ours.pt", "stock.PT", "legacy.pt", "yolo11n.pt", "yolo26n.pt", "model.yaml", stock / "stock.pt"
     printed = python("-c", code, *names, cwd=tmp_path).stdout
     assert not (tmp_path / "ran").exists() and (tmp_path / "yolo11n.pt").read_bytes() == b""
-    assert printed.count("holds more than weights and known layers") == 3
-    assert "yolo11n.pt: cannot be loaded" in printed and "yolo26n.pt: no such model file" in printed
+    assert printed.count("holds more than weights and known layers") == 4
+    assert "yolo11n.pt: is not a checkpoint" in printed and "yolo26n.pt: no such model file" in printed
     assert "unsupported activation" in printed and "stock.pt has 80 classes" in printed

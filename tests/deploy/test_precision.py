@@ -105,6 +105,7 @@ def test_calibration_spans_the_whole_set():
     class Images(list):
         collate_fn = None
 
-    assert list(spread(Images(range(101)), 5)) == [0, 25, 50, 75, 100]
-    assert list(spread(Images(range(21)), 0.15)) == [0, 10, 20]
-    assert len(spread(Images(range(9000)), 1.0)) == 500
+    assert list(spread(Images(range(101)), 5, 1)) == [0, 25, 50, 75, 100]
+    assert list(spread(Images(range(21)), 0.15, 2)) == [0, 10, 20]
+    assert len(spread(Images(range(9000)), 1.0, 1)) == 500
+    assert list(spread(Images(range(2)), 1.0, 4)) == [0, 0, 1, 1]  # a static export takes only whole batches

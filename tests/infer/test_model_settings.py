@@ -43,6 +43,7 @@ def test_the_input_follows_the_source_within_the_model_s_range(frame, imgsz, can
         (0.3, {"conf": 0.12}),
         (0.12, {"tracker": "botsort.yaml"}),
         (0.12, {"tracker": "tracktrack.yaml"}),
+        (0.12, {"tracker": "ultralytics-tracker.yaml"}),
     ],
 )
 def test_weights_whose_scores_are_low_are_tracked_from_the_run_s_threshold(released, tmp_path, stored, options):

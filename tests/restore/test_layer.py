@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.jit._trace import trace  # as Ultralytics exports
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.nn.restoration import RestorationLayer
@@ -60,7 +61,7 @@ def test_onnx_runtime_matches_restore_then_pad_at_any_shape(scene, method, opset
 @pytest.mark.parametrize("method", METHODS)
 def test_a_trace_serves_other_shapes(scene, method):
     restoration = parse_restoration(method, 96)
-    traced = torch.jit.trace(RestorationLayer(restoration), torch.rand(1, 3, 32, 32))
+    traced = trace(RestorationLayer(restoration), torch.rand(1, 3, 32, 32))
     x, expected = input_and_expected(scene, restoration, 64, 96)
     assert_same_to_rounding(traced(x), expected)
 

@@ -70,7 +70,7 @@ def test_a_graph_that_ncnn_cannot_load_is_no_success(weights, monkeypatch, lacki
     pytest.importorskip("pnnx", reason="needs the ncnn extra")
     file = weights("YOLO-UOD")
     monkeypatch.setattr(torch.Tensor, "sigmoid", lambda x: lacking(x))
-    with pytest.raises(UodError, match="format=ncnn: the model has an operator that NCNN lacks"):
+    with pytest.raises(UodError, match=r"format=ncnn: .* (operator that NCNN lacks|layers NCNN does not support)"):
         YOLO(file).export(format="ncnn", imgsz=64)
     assert list(file.parent.iterdir()) == [file]
 

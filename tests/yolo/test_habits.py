@@ -116,6 +116,40 @@ def test_a_saved_video_keeps_the_frames_after_a_change_of_size(released, tmp_pat
         assert len(list(saved)) == 12
 
 
+def test_frames_are_saved_without_a_video_and_the_command_ends_quietly(yolo, released, tmp_path):
+    write_video(tmp_path / "a.mp4", TIMES)
+    model = f"model={released / 'uod-fish.pt'}"
+    done = yolo("predict", model, "source=a.mp4", "save=False", "save_frames", "conf=0.99", cwd=tmp_path)
+    saved = [file for file in (tmp_path / "runs").rglob("*") if file.is_file()]
+    assert sorted(file.name for file in saved) == sorted(f"a_{number}.jpg" for number in range(1, 11))
+    first = next(file for file in saved if file.name == "a_1.jpg")
+    assert cv2.absdiff(cv2.imread(str(first)), scene(0)).mean() < 5
+    assert not done.stderr
+
+
+def test_a_list_of_sources_may_begin_with_a_byte_order_mark(released, tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), SEABED)
+    (tmp_path / "list.txt").write_text("a.png\n", encoding="utf-8-sig")
+    [result] = YOLO(released / "tiny.pt")(tmp_path / "list.txt", verbose=False)
+    assert np.array_equal(result.orig_img, SEABED)
+
+
+@pytest.mark.parametrize("mode", ["train", "val", "predict"])
+def test_tiles_are_refused_and_not_ignored(released, mode):
+    with pytest.raises(UodError, match="tile= does not work"):
+        getattr(YOLO(released / "uod-fish.pt"), mode)(tile=True)
+
+
+def test_our_models_keep_their_iou_and_a_stock_one_with_our_options_has_ultralytics(released):
+    def iou(model, **options):
+        model = YOLO(model)
+        model(SEABED, imgsz=64, verbose=False, **options)
+        return model.predictor.args.iou
+
+    assert iou(released / "tiny.pt") == 0.7
+    assert iou("yolo11n.yaml", restore="wiener") == iou("yolo11n.yaml") != 0.7
+
+
 def test_a_saved_video_that_has_no_room_fails_the_command(python, released, tmp_path):
     pytest.importorskip("resource")
     write_video(tmp_path / "a.mp4", np.arange(30) / 25)
@@ -153,7 +187,7 @@ def test_a_solution_uses_the_model_s_settings_unless_it_is_given_others(released
     assert settings(tmp_path / "own.pt") == (160, 0.4, "uod-track.yaml")
     assert settings(tmp_path / "own.pt", imgsz=96, conf=0.25, tracker="botsort.yaml") == (96, 0.25, "botsort.yaml")
     assert settings(released / "tiny.onnx")[0] == YOLO(released / "tiny.pt").overrides["imgsz"]
-    assert settings("yolo11n.yaml") == (640, 0.25, "tracktrack.yaml")
+    assert settings("yolo11n.yaml") == (640, 0.25, "ultralytics-tracker.yaml")
 
 
 def test_benchmark_uses_the_model_s_size_and_dataset(released, tmp_path, monkeypatch):
@@ -163,7 +197,7 @@ def test_benchmark_uses_the_model_s_size_and_dataset(released, tmp_path, monkeyp
     checkpoint["train_args"].update(data=str(data), imgsz=96)
     torch.save(checkpoint, "own.pt")
     table = YOLO("own.pt").benchmark(format="onnx")
-    assert table["Status❔"].to_list() == ["✅"]
+    assert table["Status❔"] == ["✅"]
     assert f"on {data} at imgsz=96" in (tmp_path / "benchmarks.log").read_text(encoding="utf-8")
 
 

@@ -31,6 +31,7 @@ def test_classes_in_another_order_are_matched_by_name(val, data):
     relabel(data, ["Jellyfish", "fish", "starfish"], {0: 1, 1: 2, 2: 0})
     assert expected.box.map50 > 0.5
     assert val().maps.tolist() == expected.maps.tolist()
+    assert val(classes=[0]).maps[2] == expected.maps[2] > 0  # the dataset's first class is the model's last
 
 
 def test_a_class_that_the_model_lacks_is_an_error_unless_left_out(val, data):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import atexit
 import gc
+import os
+import sys
 from contextlib import contextmanager
 from typing import Iterator
 
@@ -22,4 +24,10 @@ def collector_paused() -> Iterator[None]:
 
 def exit_quickly() -> None:
     """For a command. The collector's last passes take up to a second, and free what the system frees anyway."""
-    atexit.register(gc.freeze)
+    atexit.register(_leave_to_the_system)
+
+
+def _leave_to_the_system() -> None:
+    gc.freeze()
+    if "triton" in sys.modules:  # PyTorch loads it, and it would list each of its objects that is left as a leak
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -9,7 +9,7 @@ from ..common.errors import UodError
 from ..common.images import Shape, as_shape, fitted
 from .letterbox import Letterbox, rounded_up, shown_shape
 
-CONF, IOU = 0.25, 0.7  # the defaults of `yolo predict`
+CONF, IOU = 0.25, 0.7  # for weights that carry none
 STORED = ("conf", "iou", "suppress_parts", "calibration", "min_imgsz")
 """The keys that a checkpoint holds in its model's YAML dict, and that go from there into exports and Jetson folders."""
 _HEAD_DEFAULTS: Mapping[str, Mapping[str, Any]] = {

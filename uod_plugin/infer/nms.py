@@ -4,7 +4,7 @@ from typing import NamedTuple, Optional, Sequence
 
 import numpy as np
 
-MAX_DET = 3000  # a school can hold more than the 300 at which Ultralytics stops
+MAX_DET = 3000  # a school can hold more than the 1,000 at which Ultralytics stops
 MAX_CANDIDATES = 30000
 _BLOCK = 128  # boxes that are compared at once
 

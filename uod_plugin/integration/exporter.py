@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ultralytics.data import build
+from ultralytics.data.utils import get_split_fraction
 from ultralytics.engine import exporter as engine
 from ultralytics.engine.exporter import Exporter
 from ultralytics.utils import DEFAULT_CFG, LOGGER
 from ultralytics.utils.checks import check_imgsz
+from ultralytics.utils.export import openvino as openvino_export
 from ultralytics.utils.export.onnx import onnx_int8_quantize
 
 from uod_plugin.common.errors import UodError
@@ -65,12 +67,12 @@ class UodExporter(Exporter):
 
     def get_int8_calibration_dataloader(self, prefix: str = "") -> Any:
         split, asked = self.calibration_split, self.args.fraction
-        fraction = engine.get_split_fraction(asked, split) if isinstance(asked, list) else asked
+        fraction = get_split_fraction(asked, split) if isinstance(asked, list) else asked
         self.args.split, self.args.fraction = split, 1.0
         dataset = super().get_int8_calibration_dataloader(prefix).dataset
-        chosen = int8.spread(dataset, fraction)
-        LOGGER.info(f"{prefix} calibrating on {len(chosen)} of the {len(dataset)} {split} images")
-        return engine.build_dataloader(chosen, batch=min(self.args.batch, len(chosen)), workers=0, drop_last=True)
+        chosen = int8.spread(dataset, fraction, self.args.batch)
+        LOGGER.info(f"{prefix} calibrating on {len(set(chosen.indices))} of the {len(dataset)} {split} images")
+        return build.build_dataloader(chosen, batch=self.args.batch, workers=0, drop_last=True)
 
     def export_onnx(self, *args: Any, **kwargs: Any) -> str:
         if self.args.quantize != 8 or self.qat:
@@ -87,12 +89,15 @@ class UodExporter(Exporter):
         return file
 
     def export_openvino(self, *args: Any, **kwargs: Any) -> str:
-        if self.args.quantize != 8:
-            return super().export_openvino(*args, **kwargs)
-        import nncf
+        # Trace, as for an older OpenVINO. From `torch.export`, it cannot convert the large fish detector, and its
+        # nodes lose the layers' names, by which INT8 spares some.
+        with diverted(openvino_export, "check_version", lambda *_: False):
+            if self.args.quantize != 8:
+                return super().export_openvino(*args, **kwargs)
+            import nncf
 
-        with diverted(nncf, "quantize", int8.quantize_openvino):
-            return super().export_openvino(*args, **kwargs)
+            with diverted(nncf, "quantize", int8.quantize_openvino):
+                return super().export_openvino(*args, **kwargs)
 
     def export_ncnn(self, *args: Any, **kwargs: Any) -> str:
         return formats.checked_ncnn(partial(super().export_ncnn, *args, **kwargs), self.model, self.im)

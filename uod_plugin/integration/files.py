@@ -19,6 +19,7 @@ from uod_plugin.common.cores import usable_cores
 from uod_plugin.common.errors import UodError
 from uod_plugin.common.images import read_image
 from uod_plugin.infer.letterbox import Letterbox
+from uod_plugin.integration.seams import diverted
 from uod_plugin.models.video_frames import Fit, frames_with_inputs
 from uod_plugin.motion.stills import Stills
 from uod_plugin.video import VIDEO_SUFFIXES, VideoReader
@@ -52,7 +53,9 @@ class FileLoader(loaders.LoadImagesAndVideos):
             stock_formats = loaders.VID_FORMATS
             loaders.VID_FORMATS = stock_formats | {suffix[1:] for suffix in VIDEO_SUFFIXES}
             try:
-                super().__init__(*args)
+                # Ultralytics would take the byte order mark of a list of sources for part of the first name.
+                with diverted(Path, "read_text", lambda stock, file, **_: stock(file, encoding="utf-8-sig")):
+                    super().__init__(*args)
             finally:
                 loaders.VID_FORMATS = stock_formats
         images = list(map(Path, self.files[: self.ni]))

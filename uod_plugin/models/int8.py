@@ -19,10 +19,13 @@ _FIRST_LAYER = re.compile(r"[/.]model\.0[/.]")
 _HEAD_OUTPUT_OR_CBAM = re.compile(r"cv[23]\.\d+\.2(_\d+)?/|[/.](dfl|channel|spatial)[/.]")
 
 
-def spread(dataset: Any, fraction: float) -> Subset:
-    """Images from end to end of `dataset`, whose first ones may all be one clip. `fraction` is a share or a count."""
+def spread(dataset: Any, fraction: float, batch: int) -> Subset:
+    """Images from end to end of `dataset`, whose first ones may all be one clip. `fraction` is a share or a count.
+
+    They fill at least one batch, with repeats if need be.
+    """
     count = CALIBRATION_IMAGES if fraction == 1 else fraction if fraction > 1 else round(fraction * len(dataset))
-    chosen = np.linspace(0, len(dataset) - 1, int(np.clip(count, 1, len(dataset)))).round().astype(int)
+    chosen = np.linspace(0, len(dataset) - 1, max(int(min(count, len(dataset))), batch)).round().astype(int)
     subset = Subset(dataset, chosen.tolist())
     subset.collate_fn = dataset.collate_fn  # type: ignore[attr-defined]
     return subset

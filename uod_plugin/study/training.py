@@ -43,7 +43,10 @@ def contents_of(yolo: Any) -> Any:
     """A YAML's contents with its recipe's, or a checkpoint's path."""
     if yolo.ckpt:
         return Path(yolo.ckpt_path)
-    return {key: value for key, value in yolo.model.yaml.items() if key != "yaml_file"}
+    contents = {key: value for key, value in yolo.model.yaml.items() if key != "yaml_file"}
+    for part in ("backbone", "head"):  # stored runs are named after these, with a layer's None as the word in the file
+        contents[part] = [[*row[:3], ["None" if one is None else one for one in row[3]]] for row in contents[part]]
+    return contents
 
 
 def check_images(file: Path, part: str) -> None:
