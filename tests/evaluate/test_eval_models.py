@@ -53,9 +53,17 @@ def test_ap_is_that_of_yolo_val(run, model, tmp_path):
     assert ap_of(run.rows[model, "all", "all"]) == pytest.approx((box.map50, box.map), abs=0.015)
 
 
-def test_recorded_restoration_changes_the_score(run):
-    plain, restoring = (ap_of(run.rows[model, "all", "all"]) for model in ("plain.pt", "restoring.pt"))
-    assert plain != pytest.approx(restoring, abs=0.03)
+def test_recorded_restoration_is_applied(run):
+    """By the boxes' scores, since a good model's AP may hardly change."""
+
+    def best_scores(folder):
+        boxes = json.loads((run.folder / "out" / folder / "detections.json").read_text())
+        return sorted((box["score"] for box in boxes), reverse=True)[:30]
+
+    results = YOLO(run.folder / "restoring.pt")(run.data.parent / "images" / "val", conf=0.01, verbose=False)
+    wanted = torch.cat([result.boxes.conf for result in results]).topk(30).values.tolist()
+    assert best_scores("2-restoring") == pytest.approx(wanted, abs=0.001)
+    assert best_scores("1-plain") != pytest.approx(wanted, abs=0.001)
 
 
 def test_the_interval_holds_the_figure(run):
