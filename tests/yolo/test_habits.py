@@ -140,13 +140,13 @@ def test_tiles_are_refused_and_not_ignored(released, mode):
         getattr(YOLO(released / "uod-fish.pt"), mode)(tile=True)
 
 
-def test_our_models_keep_their_iou_and_a_stock_one_with_our_options_has_ultralytics(released):
+def test_our_models_keep_their_iou_and_a_stock_one_with_our_options_has_ultralytics():
     def iou(model, **options):
         model = YOLO(model)
         model(SEABED, imgsz=64, verbose=False, **options)
         return model.predictor.args.iou
 
-    assert iou(released / "tiny.pt") == 0.7
+    assert iou("yolo-uod.yaml") == 0.7
     assert iou("yolo11n.yaml", restore="wiener") == iou("yolo11n.yaml") != 0.7
 
 
