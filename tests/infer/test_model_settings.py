@@ -62,6 +62,15 @@ def test_a_tracker_file_of_the_user_s_own_keeps_its_thresholds(released, tmp_pat
     assert model.predictor.trackers[0].args.new_track_thresh == 0.9
 
 
+def test_a_tracker_that_reads_the_network_s_features_gets_no_boxes_on_parts(released, tmp_path):
+    model = YOLO(with_settings(released / "tiny.pt", tmp_path / "a.pt", calibration=[1.0, 0.0], suppress_parts=True))
+    image, given = draw_scene(np.random.default_rng(0), 96)[0], []
+    model.add_callback("on_predict_postprocess_end", lambda predictor: given.append(predictor.results[0]))
+    model(image, conf=0.0001, verbose=False)
+    model.track(image, conf=0.0001, tracker="ultralytics-tracker.yaml", verbose=False)
+    assert len(given[0]) == len(given[1]) == len(given[1].feats) > 0
+
+
 def test_settings_that_are_changed_between_two_calls_take_effect(released):
     model, image = YOLO(released / "tiny.pt"), draw_scene(np.random.default_rng(0), 96)[0]
 

@@ -29,3 +29,16 @@ def test_our_runs_send_and_fetch_nothing_where_stock_runs_do(ours, python, slim,
     last = python("-c", WATCHED, *arguments, cwd=tmp_path, env={"YOLO_OFFLINE": "0"}).stdout.splitlines()[-1]
     assert last.startswith("attempts:")
     assert ("attempts: 0 " in last, "installs: False" in last) == (ours, ours)
+
+
+def test_ultralytics_platform_is_sent_weights_and_no_images(slim, tmp_path, monkeypatch):
+    from ultralytics import YOLO
+    from ultralytics.utils.callbacks import platform
+
+    YOLO(slim)
+    asked = []
+    monkeypatch.setattr(platform, "_api_key", "key")
+    monkeypatch.setattr(platform.LOGGER, "warning", asked.append)  # it stops at a file that is not there
+    platform._upload_file(tmp_path / "train_batch0.avif", "reef", "run", visual=True)
+    platform._upload_file(tmp_path / "best.pt", "reef", "run")
+    assert len(asked) == 1 and "best.pt" in asked[0]

@@ -34,6 +34,18 @@ def test_classes_in_another_order_are_matched_by_name(val, data):
     assert val(classes=[0]).maps[2] == expected.maps[2] > 0  # the dataset's first class is the model's last
 
 
+def test_a_dataset_yaml_may_have_an_alias(val, data):
+    data.write_text("val: &images images/val\ntest: *images\nnames: [fish, starfish, jellyfish]\n")
+    assert val(split="test").box.map50 > 0.5
+
+
+def test_training_scores_a_crowded_image_with_room_for_false_boxes(train, slim, make_dataset, tmp_path):
+    data = make_dataset(tmp_path / "school", {"train": 4, "val": 2})
+    rows = (f"0 {0.1 + n % 20 / 25} {0.1 + n // 20 / 15} 0.05 0.05\n" for n in range(200))
+    (data.parent / "labels" / "val" / "val0.txt").write_text("".join(rows))
+    assert train(slim, data=str(data)).trainer.validator.args.max_det == 400
+
+
 def test_a_class_that_the_model_lacks_is_an_error_unless_left_out(val, data):
     relabel(data, ["crab", "starfish", "jellyfish"], {0: 0, 1: 1, 2: 2})
     with pytest.raises(UodError, match=r"\['crab'\] do not match"):

@@ -192,7 +192,7 @@ class UodPredictor(DetectionPredictor):
         return super().inference(im, *args, **kwargs)
 
     def postprocess(self, preds: Any, *args: Any, **kwargs: Any) -> Any:
-        if getattr(self, "_feats", None) is None:  # re-identification needs to know each box's cell
+        if not isinstance(getattr(self, "_feats", None), list):  # re-identification by levels needs each box's cell
             given, iou = self.args, kwargs.get("iou", self.args.iou)
             nms = Nms(
                 given.conf, iou, self.info.suppress_parts, given.max_det, given.agnostic_nms, False, given.classes

@@ -8,7 +8,7 @@ from __future__ import annotations
 import functools
 import sys
 from pathlib import Path
-from typing import Callable
+from typing import Any, Callable
 
 from uod_plugin.integration.seams import require_seams, wrap
 
@@ -17,6 +17,7 @@ from uod_plugin.integration.seams import require_seams, wrap
 def go_private() -> None:
     require_seams()
     from ultralytics.utils import checks, events, plots
+    from ultralytics.utils.callbacks import platform
 
     from uod_plugin.infer.backends import silence_runtimes
 
@@ -25,8 +26,14 @@ def go_private() -> None:
     checks.AUTOINSTALL = False
     checks.ONLINE = False  # training would ask PyPI for a newer version
     wrap(plots, "check_font", _local_font)
+    wrap(platform, "_upload_file", _all_but_images)
     if "sentry_sdk" in sys.modules and Path(sys.argv[0]).name == "yolo":
         sys.modules["sentry_sdk"].init(dsn="")  # `yolo` has set up crash reports to Ultralytics
+
+
+def _all_but_images(stock: Callable[..., Any], *args: Any, visual: bool = False, **kwargs: Any) -> Any:
+    """With an API key, Ultralytics' logger would upload training images beside the metrics and the weights."""
+    return None if visual else stock(*args, **kwargs)
 
 
 def _local_font(_stock: Callable[..., Path], font: str = "Arial.ttf") -> Path:

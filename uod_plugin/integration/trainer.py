@@ -16,7 +16,6 @@ from uod_plugin.integration.privacy import go_private
 from uod_plugin.integration.seams import diverted
 from uod_plugin.nn import depthwise
 from uod_plugin.train.data_yaml import load_data
-from uod_plugin.train.devices import fp16_is_finite
 from uod_plugin.train.trainer import UodTrainer
 
 
@@ -27,7 +26,6 @@ class DivertedTrainer(UodTrainer):
 
     def _do_train(self) -> None:
         diversions: list[tuple[Any, str, Callable[..., Any]]] = [
-            (engine, "check_amp", lambda _stock, model: fp16_is_finite(model)),  # stock downloads a model for it
             (engine, "autocast", self._autocast),  # stock refuses bfloat16 on a CPU
             (validator, "check_det_dataset", load_data),  # in the final validation
         ]

@@ -93,7 +93,7 @@ def _refuse_cpu(backend: TorchBackend, device: str) -> None:
     kind = backend.engine.format
     if kind == "onnx" and backend.engine.session.get_providers()[0] == "CPUExecutionProvider":
         advice = "install onnxruntime-gpu in the place of onnxruntime, give the checkpoint"
-    elif kind in ("openvino", "ncnn") and not device.startswith(("intel", "vulkan")):
+    elif kind in ("openvino", "ncnn") and not device.startswith("vulkan"):
         advice = "give the checkpoint"
     else:
         return

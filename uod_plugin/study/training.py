@@ -7,7 +7,6 @@ from typing import Any, Callable, Mapping, NamedTuple
 
 import numpy as np
 import torch
-from ultralytics.utils import YAML
 from ultralytics.utils.torch_utils import get_cpu_info, select_device
 
 from uod_plugin.common.errors import UodError
@@ -17,7 +16,7 @@ from uod_plugin.integration.safe_loading import load_model
 from uod_plugin.integration.silence import nothing, quiet
 from uod_plugin.models import restoration
 from uod_plugin.train import cpu
-from uod_plugin.train.data_yaml import load_data
+from uod_plugin.train.data_yaml import load_data, typed_document
 from uod_plugin.train.dataset import UodDataset
 from uod_plugin.train.starting import is_finished
 
@@ -44,7 +43,10 @@ def contents_of(yolo: Any) -> Any:
     if yolo.ckpt:
         return Path(yolo.ckpt_path)
     contents = {key: value for key, value in yolo.model.yaml.items() if key != "yaml_file"}
-    for part in ("backbone", "head"):  # stored runs are named after these, with a layer's None as the word in the file
+    # Stored runs are named after these contents as PyYAML reads them, which Ultralytics' own parser does not follow.
+    if contents.get("restore") == "off":
+        contents["restore"] = False
+    for part in ("backbone", "head"):
         contents[part] = [[*row[:3], ["None" if one is None else one for one in row[3]]] for row in contents[part]]
     return contents
 
@@ -58,7 +60,7 @@ def check_images(file: Path, part: str) -> None:
 
 def data_settings(file: Path) -> dict[str, Any]:
     """What a dataset YAML says about the form of its images and labels."""
-    return {key: value for key, value in YAML.load(file).items() if key in ("channels", "kpt_shape")}
+    return {key: value for key, value in typed_document(file).items() if key in ("channels", "kpt_shape")}
 
 
 def first_device(options: Mapping[str, Any]) -> str | None:

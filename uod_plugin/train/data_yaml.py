@@ -6,18 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Callable
 
-from ultralytics.utils import DATASETS_DIR, ROOT, YAML
+import yaml
+from ultralytics.utils import DATASETS_DIR, ROOT
 from ultralytics.utils.checks import check_file
 
 from uod_plugin.common.errors import UodError
-from uod_plugin.data.dataset import Dataset, read_dataset
+from uod_plugin.common.text import read_text
+from uod_plugin.data.dataset import Dataset, parse_yaml, read_dataset
 from uod_plugin.integration.lookup import CFG
 
 
 def load_data(stock: Callable[..., dict[str, Any]], name: str | Path, split: str = "val") -> dict[str, Any]:
     """Stands in for `check_det_dataset`, which is `stock`."""
     file = _find(stock, name, split)
-    dataset, document = locate_dataset(file), YAML.load(file)
+    dataset, document = locate_dataset(file), typed_document(file)
     splits, split = dataset.splits, split or "val"
     if split not in splits:
         hint = "; `uod data split` makes one" if split == "val" else ""
@@ -28,6 +30,11 @@ def load_data(stock: Callable[..., dict[str, Any]], name: str | Path, split: str
             hint += " Its `download:` is never run." if document.get("download") else ""
             raise UodError(f"{file}: the {split} images are not at {path}.{hint}")
     return {**as_dict(dataset), "channels": document.get("channels", 3), "colors": document.get("colors")}
+
+
+def typed_document(file: Path) -> dict[str, Any]:
+    """A dataset YAML with its numbers as numbers. Ultralytics' own parser refuses aliases, which PyYAML writes."""
+    return parse_yaml(read_text(file, limit_mib=4), file, yaml.SafeLoader)
 
 
 def as_dict(dataset: Dataset) -> dict[str, Any]:
@@ -46,7 +53,7 @@ def locate_dataset(file: Path) -> Dataset:
     dataset = read_dataset(file)
     if dataset.root.exists() or not _is_packaged(file):
         return dataset
-    root = DATASETS_DIR / YAML.load(file)["path"]
+    root = DATASETS_DIR / typed_document(file)["path"]
     splits = {key: tuple(root / p.relative_to(dataset.root) for p in paths) for key, paths in dataset.splits.items()}
     return replace(dataset, root=root, splits=splits)
 

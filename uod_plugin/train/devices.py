@@ -1,4 +1,4 @@
-"""Where and how precisely a run trains: fast CPU arithmetic, several CPU processes, and the FP16 check on a GPU."""
+"""Where and how precisely a run trains: fast CPU arithmetic, and several CPU processes."""
 
 from __future__ import annotations
 
@@ -62,17 +62,3 @@ class DeviceTuning(DetectionTrainer):
                 self.args.channels_last = None  # or Ultralytics warns that it ignores it
             precision = "bfloat16" if self.bfloat16 else "FP32"
             LOGGER.info(f"CPU training in {precision}, threads: {torch.get_num_threads()}")
-
-
-def fp16_is_finite(model: Any) -> bool:
-    """Whether mixed precision works on this GPU. Ultralytics' own check downloads a model to find out."""
-    weight = next(model.parameters())
-    if weight.device.type in ("cpu", "mps"):
-        return False
-    images = torch.rand(2, model.yaml.get("channels", 3), 256, 256, device=weight.device)
-    with torch.no_grad(), torch.autocast(weight.device.type):
-        finite = bool(model.eval()(images)[0].isfinite().all())
-    model.train()
-    if not finite:
-        LOGGER.warning("FP16 gives NaN on this GPU, so training runs in FP32.")
-    return finite

@@ -54,7 +54,8 @@ class UodValidator(ValLoading):
         if len(set(getattr(dataset, "canvases", ()))) < 2:
             return loader
         batches = dataset.batches_of_one_shape()
-        return DataLoader(dataset, batch_sampler=batches, num_workers=loader.num_workers, collate_fn=loader.collate_fn)
+        kept = {name: getattr(loader, name) for name in ("num_workers", "collate_fn", "multiprocessing_context")}
+        return DataLoader(dataset, batch_sampler=batches, **kept)
 
     def build_dataset(self, img_path: str, mode: str = "val", batch: int | None = None) -> Any:
         size = -(-int(np.max(self.args.imgsz)) // self.stride) * self.stride
@@ -86,7 +87,8 @@ class UodValidator(ValLoading):
 
     def init_metrics(self, model: Any) -> None:
         dataset = self.dataloader.dataset
-        if self.args.max_det is None:
+        # A trainer has filled in Ultralytics' default by now.
+        if self.args.max_det is None or (self.training and self.args.max_det == scoring_limit(0)):
             self.args.max_det = scoring_limit(
                 max((len(one["cls"]) for one in getattr(dataset, "labels", ())), default=0)
             )
@@ -102,7 +104,7 @@ class UodValidator(ValLoading):
         return batch
 
     def postprocess(self, preds: Any) -> Any:
-        """On a busy machine, Ultralytics' own suppression would give up and leave the rest of a batch without boxes."""
+        """With the suppression that prediction has, which can also drop a box on part of an animal."""
         given, agnostic = self.args, self.args.single_cls or self.args.agnostic_nms
         nms = Nms(given.conf, given.iou, self.suppress_parts, given.max_det, agnostic, multi_label=True)
         return super().postprocess(suppressed(preds, nms))
