@@ -151,6 +151,7 @@ def handed_over(tmp_path_factory, python, weights):
         "fp16.pt": {"quantize": 16, "dynamic": True, "batch": 2, "restore": "wiener", "opset": 13},
         "int8.pt": int8,
         "int8-restored.pt": {**int8, "restore": "wiener", "dynamic": True, "batch": 2, "opset": 13},
+        "int8-11.pt": {**int8, "restore": "wiener", "dynamic": True, "batch": 2},
     }
     for name in exports:
         shutil.copyfile(weights, folder / name)
@@ -161,11 +162,11 @@ def handed_over(tmp_path_factory, python, weights):
 def test_tensorrt_is_given_the_precision_and_train_images(handed_over):
     assert [handed_over(name)[0]["quantize"] for name in ("fp32", "fp16", "int8")] == [None, 16, 8]
     given, _ = handed_over("int8")
-    assert given["batches"] == [[1, 3, 128, 128, "train"]] * 8
+    assert given["batches"] == [[1, 3, 128, 128, True]] * 8 and given["splits"] == ["train"]
     assert given["metadata"]["args"]["data"] == "uod-demo.yaml"
 
 
-@pytest.mark.parametrize(("name", "board"), [("fp16", "nano"), ("int8-restored", "xavier")])
+@pytest.mark.parametrize(("name", "board"), [("fp16", "nano"), ("int8-restored", "xavier"), ("int8-11", "thor")])
 def test_a_dynamic_graph_with_restoration_suits_tensorrt(handed_over, name, board):
     given, graph = handed_over(name)
     assert given["dynamic"] and given["metadata"]["restore"]

@@ -40,13 +40,13 @@ print(json.dumps(scores))
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory, python, variants):
-    if not find_spec("nncf"):
+    if not find_spec("openvino"):
         pytest.skip("needs the openvino extra")
     folder = tmp_path_factory.mktemp("precision")
     shutil.copyfile(variants / "restored.pt", folder / "best.pt")
     (folder / "home").mkdir()
     # The runtimes keep quiet by themselves where they see signs of CI.
-    switches = "CI", "NNCF_CI", "TF_BUILD", "JENKINS_URL", "ORT_DISABLE_TELEMETRY", "OPENVINO_TELEMETRY_OPTOUT"
+    switches = "CI", "TF_BUILD", "JENKINS_URL", "ORT_DISABLE_TELEMETRY", "OPENVINO_TELEMETRY_OPTOUT"
     env = {**dict.fromkeys(switches, ""), "HOME": str(folder / "home"), "XDG_CACHE_HOME": str(folder / "home")}
     env["MPLCONFIGDIR"] = matplotlib.get_cachedir()  # or its list of fonts is built again
     return folder, json.loads(python("-c", EXPORT_AND_SCORE, cwd=folder, env=env).stdout.splitlines()[-1])
@@ -102,10 +102,7 @@ def test_the_runner_reads_an_openvino_export(on_board, exported, clip):
 def test_calibration_spans_the_whole_set():
     from uod_plugin.models.int8 import spread
 
-    class Images(list):
-        collate_fn = None
-
-    assert list(spread(Images(range(101)), 5, 1)) == [0, 25, 50, 75, 100]
-    assert list(spread(Images(range(21)), 0.15, 2)) == [0, 10, 20]
-    assert len(spread(Images(range(9000)), 1.0, 1)) == 500
-    assert list(spread(Images(range(2)), 1.0, 4)) == [0, 0, 1, 1]  # a static export takes only whole batches
+    assert list(spread(range(101), 5, 1)) == [0, 25, 50, 75, 100]
+    assert list(spread(range(21), 0.15, 2)) == [0, 10, 20]
+    assert len(spread(range(9000), 1.0, 1)) == 500
+    assert list(spread(range(2), 1.0, 4)) == [0, 0, 1, 1]  # a static export takes only whole batches

@@ -1,7 +1,6 @@
 """Each export format that we accept, and what the others say."""
 
 import shutil
-import sys
 
 import numpy as np
 import onnx
@@ -84,22 +83,14 @@ def test_another_format_says_that_it_was_not_tried(weights, log, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("kind", "installed", "arguments", "missing"),
-    [
-        ("ncnn", (), {}, "ncnn and pnnx"),
-        ("openvino", (), {}, "openvino"),
-        ("trt", (), {}, "tensorrt"),
-        ("engine", (), {"quantize": 16}, "tensorrt and modelopt"),
-        ("engine", ("tensorrt",), {"quantize": 16}, "modelopt"),
-    ],
+    ("kind", "missing"), [("ncnn", "ncnn and pnnx"), ("openvino", "openvino"), ("trt", "tensorrt")]
 )
-def test_a_missing_package_is_named_with_its_extra(weights, monkeypatch, kind, installed, arguments, missing):
+def test_a_missing_package_is_named_with_its_extra(weights, monkeypatch, kind, missing):
     monkeypatch.setattr(formats, "require_gpu", lambda device: None)
-    monkeypatch.setattr(formats, "find_spec", installed.__contains__)
-    monkeypatch.setitem(sys.modules, "tensorrt", type("tensorrt", (), {"__version__": "11.4.0.106"}))
+    monkeypatch.setattr(formats, "find_spec", lambda _: None)
     extra = "engine" if kind == "trt" else kind
     with pytest.raises(UodError, match=rf'needs {missing}, which .* pip install "\.\[{extra}\]"'):
-        YOLO(weights("YOLO-UOD")).export(format=kind, device="cpu", imgsz=64, **arguments)
+        YOLO(weights("YOLO-UOD")).export(format=kind, device="cpu", imgsz=64)
 
 
 @pytest.mark.parametrize("build", [lambda: AnchorDetect([8, 8], 2), lambda: RetinaDetect(8, 2)], ids=["YOLO", "Retina"])

@@ -140,6 +140,11 @@ def test_tiles_are_refused_and_not_ignored(released, mode):
         getattr(YOLO(released / "uod-fish.pt"), mode)(tile=True)
 
 
+def test_an_automatic_size_is_refused_by_name():
+    with pytest.raises(UodError, match="imgsz=-1 does not work"):
+        YOLO("yolo-uod.yaml").train(imgsz=-1)
+
+
 def test_our_models_keep_their_iou_and_a_stock_one_with_our_options_has_ultralytics():
     def iou(model, **options):
         model = YOLO(model)
@@ -172,7 +177,6 @@ def test_a_saved_video_that_has_no_room_fails_the_command(python, released, tmp_
 
 
 def test_a_solution_uses_the_model_s_settings_unless_it_is_given_others(released, tmp_path):
-    pytest.importorskip("shapely")
     from ultralytics.solutions import ObjectCounter
 
     def settings(model, **given):

@@ -45,6 +45,6 @@ def test_it_requires_the_ultralytics_under_test_and_has_an_extra_for_engines(tmp
     metadata = metadata_given({}, tmp_path)
     assert f"ultralytics=={version('ultralytics')}" in metadata["dependencies"]
     desktop = {"platform_machine": "x86_64", "sys_platform": "linux", "python_version": "3.12"}
-    for machine, wanted in (("x86_64", {"tensorrt", "nvidia-modelopt"}), ("aarch64", set())):  # JetPack has its own
+    for machine, wanted in (("x86_64", {"tensorrt"}), ("aarch64", set())):  # JetPack has its own
         extra = map(Requirement, metadata["optional-dependencies"]["engine"])
         assert {one.name for one in extra if one.marker.evaluate({**desktop, "platform_machine": machine})} == wanted

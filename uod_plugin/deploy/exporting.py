@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import logging
-import sys
 import warnings
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -56,6 +55,6 @@ def export_into(
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Ultralytics' progress would name files that are about to be moved, and its errors are raised as well."""
-    with quiet(logging.CRITICAL), warnings.catch_warnings(), redirect_stdout(sys.stderr):  # NNCF prints its progress
+    with quiet(logging.CRITICAL), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield

@@ -45,9 +45,9 @@ def describe(dimensions: Sequence[Any], metadata: Mapping[str, Any]) -> ModelInf
 
 
 def silence_runtimes() -> None:
-    """ONNX Runtime, OpenVINO and NNCF report their use to their makers, from their import on, unless told not to."""
+    """ONNX Runtime and OpenVINO report their use to their makers, from their import on, unless told not to."""
     os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
-    # Older versions have no such switch. OpenVINO and NNCF both do without this package if it cannot be imported.
+    # Older versions have no such switch. OpenVINO does without this package if it cannot be imported.
     sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
 
 

@@ -73,3 +73,5 @@ def check_arguments(arguments: dict[str, Any], also_valid: Iterable[str] = ()) -
         raise UodError(str(error)) from None
     if arguments.get("tile"):  # backgrounds, restoration and fitted anchors all take an input to be a whole image
         raise UodError("tile= does not work with uod_plugin's models and options; for small animals, raise imgsz")
+    if str(arguments.get("imgsz")) == "-1":  # restoration and backgrounds are set up before Ultralytics would choose
+        raise UodError("imgsz=-1 does not work with uod_plugin's models and options; give a size, such as 640")

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from torch.utils.data import DataLoader
 from ultralytics.data import build
 from ultralytics.data.utils import get_split_fraction
 from ultralytics.engine import exporter as engine
@@ -69,10 +70,10 @@ class UodExporter(Exporter):
         split, asked = self.calibration_split, self.args.fraction
         fraction = get_split_fraction(asked, split) if isinstance(asked, list) else asked
         self.args.split, self.args.fraction = split, 1.0
-        dataset = super().get_int8_calibration_dataloader(prefix).dataset
-        chosen = int8.spread(dataset, fraction, self.args.batch)
-        LOGGER.info(f"{prefix} calibrating on {len(set(chosen.indices))} of the {len(dataset)} {split} images")
-        return build.build_dataloader(chosen, batch=self.args.batch, workers=0, drop_last=True)
+        stock = super().get_int8_calibration_dataloader(prefix)
+        chosen = int8.spread(stock.dataset, fraction, self.args.batch)
+        LOGGER.info(f"{prefix} calibrating on {len(set(chosen.indices))} of the {len(stock.dataset)} {split} images")
+        return DataLoader(chosen, self.args.batch, collate_fn=stock.collate_fn, drop_last=True)
 
     def export_onnx(self, *args: Any, **kwargs: Any) -> str:
         if self.args.quantize != 8 or self.qat:
@@ -84,20 +85,16 @@ class UodExporter(Exporter):
         with diverted(quantization, "quantize_static", quantize):
             file = super().export_onnx(*args, **kwargs)
             if is_engine and self.model.yaml.get("restore"):
-                # TensorRT's own calibration cannot leave restoration out. Given ranges in the graph, it uses those.
-                onnx_int8_quantize(file, file, self.get_int8_calibration_dataloader(), self._transform_fn)
+                # TensorRT 10's calibration cannot leave restoration out. Given ranges in the graph, it uses those.
+                onnx_int8_quantize(file, file, self.get_int8_calibration_dataloader())
         return file
 
     def export_openvino(self, *args: Any, **kwargs: Any) -> str:
         # Trace, as for an older OpenVINO. From `torch.export`, it cannot convert the large fish detector, and its
         # nodes lose the layers' names, by which INT8 spares some.
-        with diverted(openvino_export, "check_version", lambda *_: False):
-            if self.args.quantize != 8:
-                return super().export_openvino(*args, **kwargs)
-            import nncf
-
-            with diverted(nncf, "quantize", int8.quantize_openvino):
-                return super().export_openvino(*args, **kwargs)
+        traced = diverted(openvino_export, "check_version", lambda *_: False)
+        with traced, diverted(openvino_export, "_quantize", int8.quantize_openvino):
+            return super().export_openvino(*args, **kwargs)
 
     def export_ncnn(self, *args: Any, **kwargs: Any) -> str:
         return formats.checked_ncnn(partial(super().export_ncnn, *args, **kwargs), self.model, self.im)
@@ -119,7 +116,7 @@ class UodExporter(Exporter):
     def run_callbacks(self, event: str) -> None:
         if event == "on_export_start":  # by now Ultralytics has corrected the format's name
             restores = bool(self.model.yaml.get("restore"))
-            formats.check_format(self.args.format, self.args.quantize, bool(self.motion), restores)
+            formats.check_format(self.args.format, bool(self.motion), restores)
             self._edit_metadata()
             self._start_draft()
         elif event == "on_export_end":

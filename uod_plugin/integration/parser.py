@@ -13,7 +13,6 @@ from dataclasses import replace
 from typing import Any, Callable, Sequence
 
 from torch import nn
-from ultralytics.nn.modules import Conv
 from ultralytics.utils import LOGGER
 
 from uod_plugin import nn as our_layers
@@ -26,16 +25,12 @@ def parse(stock: Callable[..., Any], spec: dict[str, Any], channels: int, verbos
     """What `parse_model` returns: the layers, and the indices of those whose output is used again."""
     rows = spec["backbone"] + spec["head"]
     network = _Network(stock, spec, channels)
-    default_act = Conv.default_act
-    try:
-        for index, row in enumerate(rows):
-            try:
-                network.add(*row)
-            except (TypeError, ValueError, IndexError, ZeroDivisionError) as error:
-                raise UodError(f"{spec.get('yaml_file', 'model')}: layer {index}, {row}: {error}") from None
-        layers, saved = network.parse(network.rows)
-    finally:
-        Conv.default_act = default_act  # the parser leaves the YAML's behind when it fails
+    for index, row in enumerate(rows):
+        try:
+            network.add(*row)
+        except (TypeError, ValueError, IndexError, ZeroDivisionError) as error:
+            raise UodError(f"{spec.get('yaml_file', 'model')}: layer {index}, {row}: {error}") from None
+    layers, saved = network.parse(network.rows)
 
     for index, layer in network.ours.items():
         sources = rows[index][0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from concurrent.futures import wait
 from importlib import import_module
 from pathlib import Path
 from typing import Any, ClassVar
@@ -66,7 +67,7 @@ class UodPredictor(DetectionPredictor):
 
                 look_ahead = self.motion.look_ahead if self.motion else None
                 settings = self.args.batch, self.args.vid_stride, self.model.channels
-                source = FileLoader(source, *settings, look_ahead=look_ahead, letterbox=self._letterbox)
+                source = FileLoader(source, *settings, look_ahead=look_ahead, letterbox=self._fitted)
                 if self._is_command and not self.args.show:
                     uses_pixels = self.args.mode == "track" and self._stock_tracker not in BLIND_TRACKERS
                     source.blank = not (uses_pixels or self.args.save or self.args.save_crop or self.args.save_frames)
@@ -131,7 +132,7 @@ class UodPredictor(DetectionPredictor):
         found = (self.restoration or self._search(path, image) for path, image in zip(self.batch[0], im))
         return [one.at_size(size)(np.ascontiguousarray(image)) for one, size, image in zip(found, sizes, padded)]
 
-    def _letterbox(self, image: np.ndarray, pixel_aspect: float) -> Letterbox:
+    def _fitted(self, image: np.ndarray, pixel_aspect: float) -> Letterbox:
         return self.info.letterbox(image, None if self.info.min_imgsz else self.imgsz, self.args.rect, pixel_aspect)
 
     @property
@@ -145,7 +146,7 @@ class UodPredictor(DetectionPredictor):
 
     def _with_backgrounds(self, images: list[np.ndarray]) -> list[Letterbox]:
         """For all sources but `FileLoader`. A live one has only earlier frames, and an array is a photo."""
-        letterboxes = [self._letterbox(image, self._pixel_aspect) for image in images]
+        letterboxes = [self._fitted(image, self._pixel_aspect) for image in images]
         if not self.motion:
             return letterboxes
         scaled, look_ahead = [one.image for one in letterboxes], self.motion.look_ahead
@@ -218,6 +219,7 @@ class UodPredictor(DetectionPredictor):
             self.plotted_img: np.ndarray = self._saved.add(save_path, self.plotted_img, self._pixel_aspect)
         super().save_predicted_images(save_path, frame, i)
         if self.dataset.mode == "image":
+            wait(self._saving or ())
             require_saved(save_path.with_suffix(".jpg"))
         elif self.args.save_frames:
             require_saved(self.save_dir / f"{save_path.stem}_frames" / f"{save_path.stem}_{frame}.jpg")

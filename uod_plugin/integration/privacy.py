@@ -24,7 +24,7 @@ def go_private() -> None:
     silence_runtimes()
     events.events.enabled = False
     checks.AUTOINSTALL = False
-    checks.ONLINE = False  # training would ask PyPI for a newer version
+    wrap(checks, "is_online", lambda _stock: False)  # training would ask PyPI for a newer version
     wrap(plots, "check_font", _local_font)
     wrap(platform, "_upload_file", _all_but_images)
     if "sentry_sdk" in sys.modules and Path(sys.argv[0]).name == "yolo":

@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterator
 
 from uod_plugin.common.errors import UodError
 
-TESTED, SUPPORTED = "==8.4.255", ">=8.4.255,<8.5"  # a user may force a later patch release, if it has all our seams
+TESTED, SUPPORTED = "==8.4.277", ">=8.4.277,<8.5"  # a user may force a later patch release, if it has all our seams
 
 _missing: list[str] = []
 _lock = threading.Lock()

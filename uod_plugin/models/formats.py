@@ -18,6 +18,8 @@ WITH_RESTORATION = ("onnx", "openvino", "torchscript", "engine")
 TRIED = (*WITH_RESTORATION, "ncnn")
 """These trace the whole model. Others rebuild or cut it."""
 ENGINE = ("engine", "tensorrt", "trt")
+_MODULES = {"engine": ("tensorrt",), "openvino": ("openvino",), "ncnn": ("ncnn", "pnnx")}
+"""Each format's are in the extra of its name."""
 
 
 def require_gpu(device: object) -> None:
@@ -30,7 +32,7 @@ def require_gpu(device: object) -> None:
         )
 
 
-def check_format(name: str, quantize: object, has_motion: bool, restores: bool) -> None:
+def check_format(name: str, has_motion: bool, restores: bool) -> None:
     """Refuse what cannot be exported, before the work is done. `name` is Ultralytics' own name for the format."""
     if has_motion and name not in TRIED:
         raise UodError(f"format={name} cannot carry a motion model; use {', '.join(TRIED)}, or pass motion=False")
@@ -41,31 +43,12 @@ def check_format(name: str, quantize: object, has_motion: bool, restores: bool) 
             f"format={name} has not been tried with uod_plugin, which installs no package for it. Compare the export "
             f"with its checkpoint in `yolo val`, or use {', '.join(TRIED)}."
         )
-    missing = [module for module in _modules(name, quantize) if not find_spec(module)]
+    missing = [module for module in _MODULES.get(name, ()) if not find_spec(module)]
     if missing:
         raise UodError(
             f"format={name} needs {' and '.join(missing)}, which the {name} extra installs. "
             f'In a clone of uod_plugin, run: pip install ".[{name}]"'
         )
-
-
-def _modules(name: str, quantize: object) -> tuple[str, ...]:
-    """Each format's are in the extra of its name."""
-    if name == "engine":
-        # From 11, the precision is in the graph, and Ultralytics puts it there with NVIDIA's Model Optimizer.
-        return ("tensorrt", "modelopt") if quantize in (8, 16) and _tensorrt_major() >= 11 else ("tensorrt",)
-    if name == "openvino":
-        return ("openvino", "nncf") if quantize == 8 else ("openvino",)
-    return ("ncnn", "pnnx") if name == "ncnn" else ()
-
-
-def _tensorrt_major() -> int:
-    """Of the installed version, or else of the one that pip would install."""
-    if not find_spec("tensorrt"):
-        return 11
-    import tensorrt
-
-    return int(tensorrt.__version__.split(".")[0])
 
 
 def checked_ncnn(export: Callable[[], str], network: Any, example: torch.Tensor) -> str:

@@ -26,9 +26,7 @@ def spread(dataset: Any, fraction: float, batch: int) -> Subset:
     """
     count = CALIBRATION_IMAGES if fraction == 1 else fraction if fraction > 1 else round(fraction * len(dataset))
     chosen = np.linspace(0, len(dataset) - 1, max(int(min(count, len(dataset))), batch)).round().astype(int)
-    subset = Subset(dataset, chosen.tolist())
-    subset.collate_fn = dataset.collate_fn  # type: ignore[attr-defined]
-    return subset
+    return Subset(dataset, chosen.tolist())
 
 
 def _spared(inputs_of: dict[str, list[str]]) -> set[str]:
@@ -75,14 +73,11 @@ def quantize_onnx(
     )
 
 
-def quantize_openvino(stock: Callable[..., Any], model: Any, ignored_scope: Any, **arguments: Any) -> Any:
-    """Stands in for `nncf.quantize`, which is `stock`."""
-    import nncf
-
+def quantize_openvino(stock: Callable[..., None], model: Any, batches: Any, ignored: set[str], *args: Any) -> None:
+    """Stands in for Ultralytics' quantiser, which is `stock`."""
     operations = [node for node in model.get_ordered_ops() if node.get_type_name() not in ("Constant", "Parameter")]
     inputs_of: dict[str, list[str]] = {}
     for node in operations:
         producers = (value.get_node().get_friendly_name() for value in node.input_values())
         inputs_of[node.get_friendly_name()] = [name for name in producers if name in inputs_of]
-    names = _spared(inputs_of).union(ignored_scope.names if ignored_scope else ())
-    return stock(model=model, ignored_scope=nncf.IgnoredScope(names=sorted(names), validate=False), **arguments)
+    stock(model, batches, ignored | _spared(inputs_of), *args)

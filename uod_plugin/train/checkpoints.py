@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
-from ultralytics.engine import trainer as engine
 from ultralytics.models.yolo.detect import DetectionTrainer
 
-from uod_plugin.common.files import atomic_file, atomic_files, remove_drafts
+from uod_plugin.common.files import atomic_files, remove_drafts
 
 
 class AtomicCheckpoints(DetectionTrainer):
@@ -27,11 +25,3 @@ class AtomicCheckpoints(DetectionTrainer):
                 return super().save_model()
             finally:
                 self.wdir, self.last, self.best = wdir, last, best
-
-    def resume_training(self, ckpt: dict[str, Any] | None) -> None:
-        super().resume_training(ckpt)
-        if self.resume and engine.RANK <= 0 and self.csv.exists():
-            # An epoch is logged before it is saved, so a kill can leave a row for the epoch that is run again.
-            rows = self.csv.read_text(encoding="utf-8").splitlines(keepends=True)
-            with atomic_file(self.csv) as draft:
-                draft.write_text("".join(rows[: self.start_epoch + 1]), encoding="utf-8")

@@ -230,7 +230,8 @@ class UodTrainer(DeviceTuning, Optimising, AtomicCheckpoints, Loading):
 
     def _report(self) -> None:
         options = self.options
-        YAML.save(self.save_dir / "args.yaml", {**vars(self.args), **options, "restore": options["restore"] or "off"})
+        arguments = {name: value for name, value in vars(self.args).items() if name != "save_dir"}
+        YAML.save(self.save_dir / "args.yaml", {**arguments, **options, "restore": options["restore"] or "off"})
         in_use = [f"{name}={value}" for name, value in options.items() if value != DEFAULTS[name]]
         if in_use:
             LOGGER.info(f"uod_plugin: {', '.join(in_use)}")
