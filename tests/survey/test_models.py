@@ -144,7 +144,14 @@ def test_a_checkpoint_s_code_is_not_run(clip, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("gone.pt", "no such model"), ("a.yaml", "not a trained"), ("a.torchscript", "is code"), ("a.onnx", "cannot be")],
+    [
+        ("gone.pt", "no such model"),
+        ("a.yaml", "not a trained"),
+        ("a.torchscript", "is code"),
+        ("a.pt2", "is code"),
+        ("a.pt2.copy", "is code"),
+        ("a.onnx", "cannot be"),
+    ],
 )
 def test_what_is_not_a_model_is_named(clip, tmp_path, name, cause):
     if name != "gone.pt":

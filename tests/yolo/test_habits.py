@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from ultralytics import YOLO
-from ultralytics.utils import LOGGER
+from ultralytics.utils import LOGGER, ROOT, YAML
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.integration.lookup import WEIGHTS
@@ -138,6 +138,12 @@ def test_a_list_of_sources_may_begin_with_a_byte_order_mark(released, tmp_path):
 def test_tiles_are_refused_and_not_ignored(released, mode):
     with pytest.raises(UodError, match="tile= does not work"):
         getattr(YOLO(released / "uod-fish.pt"), mode)(tile=True)
+
+
+def test_re_identification_by_cells_is_refused_for_an_anchor_head(slim, tmp_path):
+    YAML.save(tmp_path / "own.yaml", {**YAML.load(ROOT / "cfg" / "trackers" / "botsort.yaml"), "with_reid": True})
+    with pytest.raises(UodError, match="with_reid needs one box a cell"):
+        YOLO(slim).track(SEABED, tracker=str(tmp_path / "own.yaml"), imgsz=64)
 
 
 def test_an_automatic_size_is_refused_by_name():

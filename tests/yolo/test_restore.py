@@ -12,6 +12,7 @@ import torch
 from ultralytics import YOLO
 from ultralytics.data import YOLODataset
 from ultralytics.models.yolo.detect import DetectionTrainer, DetectionValidator
+from ultralytics.nn.modules import Conv
 
 from uod_plugin.callbacks import add_restoration
 from uod_plugin.common.errors import UodError
@@ -29,7 +30,7 @@ def seen():
     images = []
 
     def watch(module, inputs):
-        if isinstance(module, torch.nn.Conv2d) and module.in_channels == 3 and inputs[0].shape[2:] == (64, 64):
+        if isinstance(module, Conv) and module.conv.in_channels == 3 and inputs[0].shape[2:] == (64, 64):
             images.extend((inputs[0].float() * 255).round().byte().flip(1).permute(0, 2, 3, 1).numpy())
 
     handle = torch.nn.modules.module.register_module_forward_pre_hook(watch)

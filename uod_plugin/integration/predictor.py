@@ -199,6 +199,8 @@ class UodPredictor(DetectionPredictor):
                 given.conf, iou, self.info.suppress_parts, given.max_det, given.agnostic_nms, False, given.classes
             )
             preds = suppressed(preds, nms)
+        elif self.info.head in ("AnchorDetect", "RetinaDetect"):
+            raise UodError(f"{self.args.tracker}: with_reid needs one box a cell, and an anchor head has several")
         return super().postprocess(preds, *args, **kwargs)
 
     def construct_results(self, preds: Any, img: torch.Tensor, orig_imgs: Any) -> list[Any]:

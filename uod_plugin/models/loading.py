@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,8 +55,8 @@ def find_model(name: str | Path) -> Path:
         raise UodError(f"{name}: no such model file; nothing is downloaded")
     if path.suffix.lower() in (".yaml", ".yml"):
         raise UodError(f"{name}: is a YAML file, not a trained model")
-    if path.suffix.lower() == ".torchscript":
-        raise UodError(f"{name}: TorchScript is code, which `uod` does not run; give the checkpoint or an ONNX file")
+    if re.search(r"\.(torchscript|pt2)(?!.*\.(pt|onnx|engine)$)", path.name.lower()):  # Ultralytics goes by the last
+        raise UodError(f"{name}: this export is code, which `uod` does not run; give the checkpoint or an ONNX file")
     return path
 
 
