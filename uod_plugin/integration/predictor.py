@@ -32,6 +32,7 @@ from uod_plugin.models.torch_backend import hand_to_onnx, suppressed
 from uod_plugin.models.trackers import BLIND_TRACKERS, UodTracker, give_times, start_tracks_at
 from uod_plugin.motion.background import STEP, Estimator, stacked
 from uod_plugin.motion.stills import Stills, backgrounds_note
+from uod_plugin.nn import AnchorDetect
 from uod_plugin.nn.restoring_model import restore_batch
 from uod_plugin.nn.timm_backbone import with_norms_folded
 from uod_plugin.restore import Restoration, is_usable, parse_restoration, search
@@ -199,7 +200,7 @@ class UodPredictor(DetectionPredictor):
                 given.conf, iou, self.info.suppress_parts, given.max_det, given.agnostic_nms, False, given.classes
             )
             preds = suppressed(preds, nms)
-        elif self.info.head in ("AnchorDetect", "RetinaDetect"):
+        elif isinstance(self.model.model.model[-1], AnchorDetect):
             raise UodError(f"{self.args.tracker}: with_reid needs one box a cell, and an anchor head has several")
         return super().postprocess(preds, *args, **kwargs)
 
