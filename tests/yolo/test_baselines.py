@@ -1,6 +1,7 @@
 import pickletools
 import zipfile
 
+import numpy as np
 import onnxruntime
 import pytest
 import timm
@@ -12,7 +13,7 @@ from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 from torchvision.transforms.functional import normalize
 from ultralytics import YOLO
 from ultralytics.nn.tasks import DetectionModel
-from ultralytics.utils import YAML
+from ultralytics.utils import ROOT, YAML
 
 from uod_plugin.common.errors import UodError
 from uod_plugin.integration.lookup import CFG
@@ -109,6 +110,17 @@ def test_a_bare_head_trains_further_and_exports(train, tmp_path):
     first = tmp_path / "runs" / "train" / "weights" / "best.pt"
     load_model(first)
     assert_onnx_agrees(train(first))
+
+
+def test_retinanet_tracks_by_motion_or_refuses_where_a_tracker_asks_for_features(small_retinanet, tmp_path):
+    model, frame = YOLO(small_retinanet), np.zeros((64, 64, 3), np.uint8)
+    torch.nn.init.constant_(model.model.model[-1].cv2[1][2].bias, 4)  # so that it is sure of every box
+    [result] = model.track(frame, tracker="ultralytics-tracker.yaml", imgsz=64, max_det=3, persist=True)
+    assert result.boxes.id is not None
+
+    YAML.save(tmp_path / "cells.yaml", {**YAML.load(ROOT / "cfg" / "trackers" / "botsort.yaml"), "with_reid": True})
+    with pytest.raises(UodError, match="with_reid needs one box a cell"):
+        model.track(frame, tracker=str(tmp_path / "cells.yaml"), imgsz=64)
 
 
 def test_retinanet_starts_from_imagenet_and_then_needs_no_hub(

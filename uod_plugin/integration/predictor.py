@@ -99,6 +99,18 @@ class UodPredictor(DetectionPredictor):
             LOGGER.info(backgrounds_note(self._backgrounds))
         if event == "on_predict_start" and self.info.conf is not None and self._stock_tracker:
             start_tracks_at(self.args.conf, getattr(self, "trackers", ()))
+        if event == "on_predict_start" and self.args.mode == "track" and getattr(self, "_embed", None):
+            self._settle_appearance()
+
+    def _settle_appearance(self) -> None:
+        """For a tracker that asks for features. Ultralytics takes a head to have a layer a level, and a box a cell."""
+        head = self.model.model.model[-1] if self.model.format == "pt" else None
+        if not isinstance(head, AnchorDetect):
+            return
+        if self.trackers[0].args.tracker_type != "ultralytics-tracker":  # the one that samples the map under each box
+            raise UodError(f"{self.args.tracker}: with_reid needs one box a cell, and an anchor head has several")
+        if isinstance(head.f, int):
+            self._embed = None  # so it tracks by motion alone, as it does with an export
 
     @property
     def _stock_tracker(self) -> str | None:
@@ -200,8 +212,6 @@ class UodPredictor(DetectionPredictor):
                 given.conf, iou, self.info.suppress_parts, given.max_det, given.agnostic_nms, False, given.classes
             )
             preds = suppressed(preds, nms)
-        elif isinstance(self.model.model.model[-1], AnchorDetect):
-            raise UodError(f"{self.args.tracker}: with_reid needs one box a cell, and an anchor head has several")
         return super().postprocess(preds, *args, **kwargs)
 
     def construct_results(self, preds: Any, img: torch.Tensor, orig_imgs: Any) -> list[Any]:
