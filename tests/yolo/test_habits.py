@@ -14,6 +14,7 @@ from ultralytics.utils import LOGGER, ROOT, YAML
 from uod_plugin.common.errors import UodError
 from uod_plugin.integration.lookup import WEIGHTS
 from uod_plugin.integration.safe_loading import load_model
+from uod_plugin.nn import RestoringModel
 from uod_plugin.video import Frame, VideoReader, VideoWriter
 
 SEABED = cv2.resize(np.random.default_rng(0).integers(60, 200, (12, 16, 3), np.uint8), (128, 96))
@@ -144,6 +145,22 @@ def test_re_identification_by_cells_is_refused_for_an_anchor_head(slim, tmp_path
     YAML.save(tmp_path / "own.yaml", {**YAML.load(ROOT / "cfg" / "trackers" / "botsort.yaml"), "with_reid": True})
     with pytest.raises(UodError, match="with_reid needs one box a cell"):
         YOLO(slim).track(SEABED, tracker=str(tmp_path / "own.yaml"), imgsz=64)
+
+
+@pytest.mark.parametrize(("mode", "quantize"), [("train", 8), ("train", "int8"), ("tune", 8)])
+def test_training_in_int8_is_refused(slim, mode, quantize):
+    with pytest.raises(UodError, match="quantize=8 cannot train"):
+        getattr(YOLO(slim), mode)(quantize=quantize)
+
+
+def test_a_checkpoint_cannot_call_the_constructor_of_a_layer_of_ours(slim, tmp_path):
+    class Built:
+        def __reduce__(self):
+            return RestoringModel, (str(slim), 3, None, False)
+
+    torch.save({"model": Built(), "uod_format": 1}, tmp_path / "built.pt")
+    with pytest.raises(UodError, match="holds more than weights and known layers"):
+        load_model(tmp_path / "built.pt")
 
 
 def test_an_automatic_size_is_refused_by_name():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 from typing import Any, Callable
 
@@ -58,13 +59,9 @@ def _torch_safe_load(stock: Callable[..., Any], weight: Any, *args: Any, **kwarg
     if not is_our_file(weight):
         return stock(weight, *args, **kwargs)
     go_private()
-    import torch
-
-    from uod_plugin import nn
+    _allow_our_layers()
     from uod_plugin.models.info import calibrate
 
-    if hasattr(torch.serialization, "add_safe_globals"):  # torch 2.4; Ultralytics has no safe loading before it
-        torch.serialization.add_safe_globals([getattr(nn, name) for name in nn.__all__])
     shipped = located(weight)
     checkpoint, file = stock(weight if shipped == Path(weight) else str(shipped), *args, **kwargs)
     spec = getattr(checkpoint.get("ema") or checkpoint.get("model"), "yaml", {})
@@ -73,6 +70,19 @@ def _torch_safe_load(stock: Callable[..., Any], weight: Any, *args: Any, **kwarg
     for name in ("model", "ema"):
         calibrate(checkpoint.get(name), weight)
     return checkpoint, file if shipped == Path(weight) else weight  # so that exports do not go into the package
+
+
+@functools.lru_cache(maxsize=None)
+def _allow_our_layers() -> None:
+    """In safe loading, as Ultralytics' own are: a checkpoint may fill one in, and may not call its constructor."""
+    import torch
+    from ultralytics.nn import tasks
+
+    from uod_plugin import nn
+
+    if tasks._SafeLoad.SUPPORTED:
+        layers = (getattr(nn, name) for name in nn.__all__)
+        torch.serialization.add_safe_globals([(tasks._Restore(c), f"{c.__module__}.{c.__name__}") for c in layers])
 
 
 def _init_criterion(stock: Callable[..., Any], model: Any) -> Any:

@@ -56,7 +56,7 @@ class UodPredictor(DetectionPredictor):
         self.model.prefetch = True  # files are decoded, and their backgrounds estimated, while the network runs
         if self.motion:
             self.model.channels = 3  # what the sources are read with
-        restoration.mark_input(self.model.model, restored=True)  # the predictor's own copy
+        restoration.mark_input(self.model.model, restored=True)  # a copy, unless a command will end with this run
 
     def setup_source(self, source: Any, *args: Any, **kwargs: Any) -> None:
         if isinstance(source, (str, Path, int)):

@@ -9,6 +9,7 @@ import functools
 import pickle
 from typing import Any, Callable
 
+from ultralytics.cfg import QUANTIZE_ALIASES
 from ultralytics.models.yolo.detect import DetectionPredictor, DetectionTrainer, DetectionValidator
 from ultralytics.utils import LOGGER
 
@@ -45,6 +46,7 @@ def train(stock: Mode, yolo: Any, /, trainer: type | None = None, **arguments: A
         arguments = with_recipe(yolo, arguments)
     options = _checked(yolo, arguments)
     _refuse_for_anchors(yolo, arguments, "distill_model")
+    _refuse_int8(arguments)
     if is_darknet(arguments.get("pretrained")) and not arguments.get("resume"):
         options["pretrained"], arguments["pretrained"] = arguments["pretrained"], False
     return stock(trainer=_with_options(DivertedTrainer, trainer or DetectionTrainer, options, Loading), **arguments)
@@ -60,6 +62,7 @@ def tune(stock: Mode, yolo: Any, /, use_ray: bool = False, iterations: int = 300
     own = {name: arguments.pop(name) for name in list(arguments) if name == "space" or name.startswith("mongodb_")}
     arguments = {"optimizer": "AdamW", **with_recipe(yolo, arguments)}  # `auto` would ignore the tuned learning rate
     options = _checked(yolo, arguments)
+    _refuse_int8(arguments)
     return UodTuner(yolo, {**arguments, **own}, options)(iterations=iterations)
 
 
@@ -122,6 +125,12 @@ def export(stock: Mode, yolo: Any, /, **arguments: Any) -> Any:
 def _refuse_for_anchors(yolo: Any, arguments: dict[str, Any], name: str) -> None:
     if arguments.get(name) and isinstance(getattr(yolo.model, "model", [None])[-1], AnchorDetect):
         raise UodError(f"{name}= needs a stock head, and {yolo.model_name} has an anchor head")
+
+
+def _refuse_int8(arguments: dict[str, Any]) -> None:
+    """Our recipes' rates are far too high for it, and a timm backbone's checkpoint would lose its ranges."""
+    if QUANTIZE_ALIASES.get(str(arguments.get("quantize")).lower()) == 8:
+        raise UodError("quantize=8 cannot train uod_plugin's models and options; train, then `yolo export quantize=8`")
 
 
 def _checked(yolo: Any, arguments: dict[str, Any]) -> dict[str, Any]:

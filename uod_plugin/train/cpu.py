@@ -15,7 +15,7 @@ def has_bfloat16() -> bool:
 
 
 def use_all_cores(processes: int) -> None:
-    """Ultralytics leaves a core to its data loaders, though it starts none on a CPU. OMP_NUM_THREADS overrides."""
+    """The cores that we may use, shared among the processes of one run. OMP_NUM_THREADS overrides."""
     requested = activation.requested_threads or ""
     threads = int(requested) if requested.isdecimal() and processes < 2 else usable_cores(processes)
     torch.set_num_threads(max(threads, 1))

@@ -26,7 +26,7 @@ class Optimising(DetectionTrainer):
     def optimizer_step(self) -> None:
         share = self.options["averaging"]
         if share and self.ema:  # here, because a resume makes a new average
-            # Ultralytics' own average spans a few steps in a run of thousands. This one grows with the run.
+            # Ultralytics' own average spans about a seventeenth of the steps so far.
             self.ema.decay = lambda steps: max(1 - 1 / (share * steps), 0.0)
         super().optimizer_step()
 
